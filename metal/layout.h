@@ -1,0 +1,106 @@
+// Where elements lie: runs of axes with their strides, and packs that one wide load fetches.
+
+#include "simdgroup.h"
+
+// Some neighbouring axes of the input, read as one axis in row-major order.
+struct ArgredAxes {
+  const ARGRED_CONSTANT int* sizes;
+  const ARGRED_CONSTANT int64_t* strides;
+  int rank;
+};
+
+// Every launch sees its input with the kept axes first and the reduced axes last.
+struct ArgredLayout {
+  ArgredAxes kept;
+  ArgredAxes reduced;
+};
+
+ARGRED_FN ArgredLayout argred_layout(const ARGRED_CONSTANT int* sizes,
+                                     const ARGRED_CONSTANT int64_t* strides, int rank,
+                                     int reduced_rank) {
+  const int kept = rank - reduced_rank;
+  return {{sizes, strides, kept}, {sizes + kept, strides + kept, reduced_rank}};
+}
+
+template <typename Count>
+ARGRED_FN Count argred_count(ArgredAxes axes) {
+  Count count = 1;
+  ARGRED_NO_UNROLL
+  for (int axis = 0; axis < axes.rank; axis++) count *= Count(axes.sizes[axis]);
+  return count;
+}
+
+template <typename Count>
+ARGRED_FN int64_t argred_offset(ArgredAxes axes, Count position) {
+  int64_t offset = 0;
+  ARGRED_NO_UNROLL
+  for (int axis = axes.rank - 1; axis > 0; axis--) {
+    const Count size = Count(axes.sizes[axis]);
+    offset += int64_t(position % size) * axes.strides[axis];
+    position /= size;
+  }
+  return offset + int64_t(position) * axes.strides[0];
+}
+
+ARGRED_FN bool argred_is_contiguous(ArgredAxes axes) {
+  int64_t expected = 1;
+  bool contiguous = true;
+  for (int axis = axes.rank - 1; axis >= 0; axis--) {
+    contiguous = contiguous && (axes.sizes[axis] == 1 || axes.strides[axis] == expected);
+    expected *= axes.sizes[axis];
+  }
+  return contiguous;
+}
+
+ARGRED_FN bool argred_strides_are_multiples(ArgredAxes axes, uint32_t power_of_two) {
+  uint32_t low_bits = 0;
+  for (int axis = 0; axis < axes.rank; axis++) low_bits |= uint32_t(axes.strides[axis]);
+  return low_bits % power_of_two == 0;
+}
+
+// How many elements lie before the next address that is aligned for a pack of N.
+template <int N, typename Pointer>
+ARGRED_FN uint32_t argred_until_aligned(Pointer pointer) {
+  return (0u - uint32_t((uint64_t)pointer) / uint32_t(sizeof(pointer[0]))) % N;
+}
+
+// N neighbouring elements, of at most 16 bytes together.
+template <typename Bits, int N>
+struct ArgredPack {
+  uint32_t words[4];
+};
+
+template <typename Bits, int N>
+ARGRED_FN Bits argred_element(ArgredPack<Bits, N> pack, int position) {
+  const int byte = position * int(sizeof(Bits));
+  if (sizeof(Bits) == 8) return Bits(argred_join(pack.words[byte / 4 | 1], pack.words[byte / 4]));
+  return Bits(pack.words[byte / 4] >> (byte % 4 * 8));
+}
+
+// One load of an aligned pack of 4, 8 or 16 bytes.
+template <typename Bits, int N, typename Pointer>
+ARGRED_FN ArgredPack<Bits, N> argred_load(Pointer first) {
+  if (N * sizeof(Bits) == 16) {
+    const uint4 words = *argred_cast<uint4>(first);
+    return {{words.x, words.y, words.z, words.w}};
+  }
+  if (N * sizeof(Bits) == 8) {
+    const uint2 words = *argred_cast<uint2>(first);
+    return {{words.x, words.y, 0, 0}};
+  }
+  return {{*argred_cast<uint32_t>(first), 0, 0, 0}};
+}
+
+// A pack put together from elements `stride` apart, at any alignment.
+template <typename Bits, int N, typename Pointer>
+ARGRED_FN ArgredPack<Bits, N> argred_gather(Pointer first, int64_t stride) {
+  ArgredPack<Bits, N> pack = {{0, 0, 0, 0}};
+  ARGRED_UNROLL
+  for (int position = 0; position < N; position++) {
+    const int byte = position * int(sizeof(Bits));
+    const uint64_t bits = first[position * stride];
+    pack.words[byte / 4] |= uint32_t(bits) << (byte % 4 * 8);
+    if (sizeof(Bits) == 8) pack.words[byte / 4 | 1] = uint32_t(bits >> 32);
+  }
+  return pack;
+}

@@ -1,0 +1,19 @@
+// Threadgroup: (lanes an output, outputs). The input is (outputs, splits, words of a state).
+#include "merge.h"
+
+ARGRED_SHARED ArgredOp::State scratch[ARGRED_SIMD_SIZE];
+
+const ArgredTeam team = argred_team(threads_per_threadgroup.x, simdgroup_index_in_threadgroup,
+                                    thread_index_in_simdgroup);
+const uint32_t output = threadgroup_position_in_grid.x * threads_per_threadgroup.y + team.row;
+const uint32_t outputs = x_shape[0];
+const uint32_t splits = x_shape[1];
+
+ArgredOp::State state = ArgredOp::identity();
+if (output < outputs) {
+  const ArgredPartialReader<ArgredOp> reader = {argred_cast<ArgredOp::State>(x) + output * splits,
+                                                state};
+  state = argred_visit(reader, team.lane, splits, team.lanes).state;
+}
+state = argred_merge_team<ArgredOp>(state, team, scratch);
+if (output < outputs && team.lane == 0) ARGRED_STORE(state, output);

@@ -1,0 +1,43 @@
+// What the kernels need from CUDA. prelude_metal.h defines the same names.
+
+#define ARGRED_FN __device__ __forceinline__
+#define ARGRED_UNROLL _Pragma("unroll")
+#define ARGRED_NO_UNROLL _Pragma("unroll 1")
+
+#define ARGRED_DEVICE
+#define ARGRED_CONSTANT
+#define ARGRED_THREAD
+#define ARGRED_THREADGROUP
+#define ARGRED_SHARED __shared__
+
+// Kernel bodies use Metal's names, because MLX finds them by searching the body's text.
+#define thread_position_in_threadgroup threadIdx
+#define threadgroup_position_in_grid blockIdx
+#define threads_per_threadgroup blockDim
+#define threadgroups_per_grid gridDim
+#define thread_index_in_simdgroup ((threadIdx.y * blockDim.x + threadIdx.x) % 32)
+#define simdgroup_index_in_threadgroup ((threadIdx.y * blockDim.x + threadIdx.x) / 32)
+
+template <typename To, typename From>
+ARGRED_FN const To* argred_cast(const From* pointer) {
+  return (const To*)pointer;
+}
+
+ARGRED_FN void argred_barrier() { __syncthreads(); }
+
+ARGRED_FN uint32_t argred_trailing_zeros(uint32_t value) { return __ffs(value) - 1; }
+
+ARGRED_FN uint32_t argred_shuffle_xor(uint32_t value, uint32_t mask) {
+  return __shfl_xor_sync(~0u, value, mask);
+}
+
+ARGRED_FN uint32_t argred_simd_max(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0u, value);
+#else
+  for (uint32_t mask = 16; mask > 0; mask /= 2) value = max(value, argred_shuffle_xor(value, mask));
+  return value;
+#endif
+}
+
+ARGRED_FN uint32_t argred_simd_min(uint32_t value) { return ~argred_simd_max(~value); }

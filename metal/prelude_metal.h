@@ -1,0 +1,34 @@
+// What the kernels need from Metal. prelude_cuda.h defines the same names.
+
+#define ARGRED_FN inline
+#define ARGRED_UNROLL _Pragma("clang loop unroll(full)")
+#define ARGRED_NO_UNROLL
+
+#define ARGRED_DEVICE device
+#define ARGRED_CONSTANT constant
+#define ARGRED_THREAD thread
+#define ARGRED_THREADGROUP threadgroup  // qualifies a pointer
+#define ARGRED_SHARED threadgroup       // declares a variable
+
+// MLX binds inputs of under 8 elements in constant space, so both spaces need a cast.
+template <typename To, typename From>
+ARGRED_FN const device To* argred_cast(const device From* pointer) {
+  return (const device To*)pointer;
+}
+
+template <typename To, typename From>
+ARGRED_FN const constant To* argred_cast(const constant From* pointer) {
+  return (const constant To*)pointer;
+}
+
+ARGRED_FN void argred_barrier() { threadgroup_barrier(mem_flags::mem_threadgroup); }
+
+ARGRED_FN uint32_t argred_trailing_zeros(uint32_t value) { return ctz(value); }
+
+ARGRED_FN uint32_t argred_shuffle_xor(uint32_t value, uint32_t mask) {
+  return simd_shuffle_xor(value, ushort(mask));
+}
+
+ARGRED_FN uint32_t argred_simd_max(uint32_t value) { return simd_max(value); }
+
+ARGRED_FN uint32_t argred_simd_min(uint32_t value) { return simd_min(value); }

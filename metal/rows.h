@@ -1,0 +1,65 @@
+// The row traversal: neighbouring lanes read neighbouring parts of one row.
+
+#include "layout.h"
+#include "traversal.h"
+
+// Reads the aligned middle of a contiguous row, 16 bytes at a time.
+template <typename Op, typename Pointer>
+struct ArgredPackReader {
+  typedef typename Op::Pack Item;
+  Pointer middle;
+  uint32_t head;
+  typename Op::Scan scan;
+
+  ARGRED_FN Item load(uint32_t pack) const ARGRED_THREAD {
+    typedef typename Op::Bits Bits;
+    return argred_load<Bits, 16 / sizeof(Bits)>(argred_cast<uint4>(middle) + pack);
+  }
+  ARGRED_FN void add(Item item, uint32_t pack) ARGRED_THREAD {
+    scan = Op::add_pack(scan, item, head + pack * uint32_t(16 / sizeof(typename Op::Bits)));
+  }
+};
+
+// Reads what lies around that middle one element at a time: all of the row, if it has no middle.
+template <typename Op, typename Pointer>
+struct ArgredElementReader {
+  typedef typename Op::Bits Item;
+  Pointer row;
+  ArgredAxes axes;
+  uint32_t head;
+  uint32_t middle;
+  typename Op::State state;
+
+  ARGRED_FN uint32_t index(uint32_t position) const ARGRED_THREAD {
+    return position < head ? position : position + middle;
+  }
+  ARGRED_FN Item load(uint32_t position) const ARGRED_THREAD {
+    return row[argred_offset(axes, index(position))];
+  }
+  ARGRED_FN void add(Item item, uint32_t position) ARGRED_THREAD {
+    state = Op::add(state, item, index(position));
+  }
+};
+
+// The share of a row that falls to one of its `lanes`.
+template <typename Op, typename Pointer>
+ARGRED_FN typename Op::State argred_reduce_row(Pointer row, ArgredAxes axes, uint32_t lane,
+                                               uint32_t lanes) {
+  const uint32_t width = 16 / sizeof(typename Op::Bits);
+  const uint32_t length = argred_count<uint32_t>(axes);
+  const uint32_t head = argred_until_aligned<width>(row);
+  const uint32_t packs = argred_is_contiguous(axes) && head < length ? (length - head) / width : 0;
+
+  typename Op::State state = Op::identity();
+  if (lane < packs) {
+    const ArgredPackReader<Op, Pointer> reader = {row + head, head, Op::start_scan()};
+    state = Op::finish_scan(argred_visit(reader, lane, packs, lanes).scan);
+  }
+  const uint32_t rest = length - packs * width;
+  if (lane < rest) {
+    const ArgredElementReader<Op, Pointer> reader = {row, axes, head, packs * width,
+                                                     Op::identity()};
+    state = Op::merge(state, argred_visit(reader, lane, rest, lanes).state);
+  }
+  return state;
+}

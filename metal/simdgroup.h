@@ -1,0 +1,13 @@
+// Simdgroup steps on 64-bit values, which Metal lacks. All 32 lanes must call them together.
+
+ARGRED_FN uint64_t argred_join(uint32_t high, uint32_t low) { return uint64_t(high) << 32 | low; }
+
+ARGRED_FN uint64_t argred_shuffle_xor(uint64_t value, uint32_t mask) {
+  const uint32_t high = argred_shuffle_xor(uint32_t(value >> 32), mask);
+  return argred_join(high, argred_shuffle_xor(uint32_t(value), mask));
+}
+
+ARGRED_FN uint64_t argred_simd_max(uint64_t value) {
+  const uint32_t high = argred_simd_max(uint32_t(value >> 32));
+  return argred_join(high, argred_simd_max(uint32_t(value >> 32) == high ? uint32_t(value) : 0u));
+}

@@ -1,0 +1,69 @@
+// Steps that every traversal shares. They take any operator with the members of ArgredOp.
+
+#define ARGRED_SIMD_SIZE 32u
+#define ARGRED_LOADS_IN_FLIGHT 4
+
+// Has `reader` load and add positions first, first + step, ... below count. Several loads go out
+// before the first is used, since one at a time leaves the memory idle.
+template <typename Reader>
+ARGRED_FN Reader argred_visit(Reader reader, uint32_t first, uint32_t count, uint32_t step) {
+  typename Reader::Item items[ARGRED_LOADS_IN_FLIGHT] = {};
+  ARGRED_NO_UNROLL
+  for (; first < count; first += ARGRED_LOADS_IN_FLIGHT * step) {
+    ARGRED_UNROLL
+    for (uint32_t i = 0; i < ARGRED_LOADS_IN_FLIGHT; i++) {
+      if (first + i * step < count) items[i] = reader.load(first + i * step);
+    }
+    ARGRED_UNROLL
+    for (uint32_t i = 0; i < ARGRED_LOADS_IN_FLIGHT; i++) {
+      if (first + i * step < count) reader.add(items[i], first + i * step);
+    }
+  }
+  return reader;
+}
+
+// A thread's place in a threadgroup that gives each of its rows `lanes` neighbouring threads.
+struct ArgredTeam {
+  uint32_t lanes;  // a power of two
+  uint32_t lane;
+  uint32_t row;
+};
+
+ARGRED_FN ArgredTeam argred_team(uint32_t lanes, uint32_t simdgroup, uint32_t simd_lane) {
+  const uint32_t position = simdgroup * ARGRED_SIMD_SIZE + simd_lane;
+  return {lanes, position & (lanes - 1), position >> argred_trailing_zeros(lanes)};
+}
+
+// Lane 0 of each team gets the merge of its team. The whole threadgroup must call this together,
+// and `scratch` holds one state a simdgroup.
+template <typename Op>
+ARGRED_FN typename Op::State argred_merge_team(typename Op::State mine, ArgredTeam team,
+                                               ARGRED_THREADGROUP typename Op::State* scratch) {
+  if (team.lanes < ARGRED_SIMD_SIZE) {
+    ARGRED_NO_UNROLL
+    for (uint32_t mask = 1; mask < team.lanes; mask *= 2) {
+      mine = Op::merge(mine, Op::shuffle_xor(mine, mask));
+    }
+    return mine;
+  }
+  mine = Op::simd_merge(mine);
+  if (team.lanes == ARGRED_SIMD_SIZE) return mine;
+
+  const uint32_t simdgroups = team.lanes / ARGRED_SIMD_SIZE;
+  const uint32_t slots = team.row * simdgroups;
+  if (team.lane % ARGRED_SIMD_SIZE == 0) scratch[slots + team.lane / ARGRED_SIMD_SIZE] = mine;
+  argred_barrier();
+  mine = Op::identity();
+  if (team.lane < simdgroups) mine = scratch[slots + team.lane];
+  argred_barrier();
+  return Op::simd_merge(mine);
+}
+
+// A split launch leaves one partial state for each output and split. Any other writes the result.
+#if ARGRED_SPLIT
+#define ARGRED_STORE(state, output) \
+  ((ARGRED_DEVICE ArgredOp::State*) \
+       partials)[(output) * threadgroups_per_grid.y + threadgroup_position_in_grid.y] = (state)
+#else
+#define ARGRED_STORE(state, output) ArgredOp::store(state, output, ARGRED_OUTPUTS)
+#endif

@@ -1,0 +1,57 @@
+"""Argument checks. They raise what `mlx.core` raises, before anything joins the graph."""
+
+import operator
+
+import mlx.core as mx
+
+# MLX's own limit on the length of an axis.
+MAX_LENGTH = 2**31 - 1
+
+
+def is_complex(a: object) -> bool:
+    return isinstance(a, mx.array) and a.dtype == mx.complex64
+
+
+def check_real_array(op: str, a: object) -> None:
+    if not isinstance(a, mx.array):
+        raise TypeError(f"[{op}] Expected an mx.array but got {type(a).__name__}.")
+    if a.dtype == mx.complex64:
+        raise TypeError(f"[{op}] complex64 is not supported.")
+
+
+def check_flag(op: str, name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"[{op}] {name} must be a bool but got {value!r}.")
+
+
+def integer(op: str, name: str, value: int) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"[{op}] {name} must be an integer but got {value!r}.") from None
+
+
+def addressed_axes(op: str, a: mx.array, axis: int | None) -> tuple[tuple[int, ...], int]:
+    """The axes that one index runs over, and their length together. `None` means all of them."""
+    ndim = a.ndim
+    if axis is None:
+        if a.size > MAX_LENGTH:
+            raise OverflowError(
+                f"[{op}] An index can address at most 2^31 - 1 elements, but axis=None on shape "
+                f"{a.shape} spans {a.size}."
+            )
+        return tuple(range(ndim)), a.size
+    axis = integer(op, "axis", axis)
+    if not -ndim <= axis < ndim:
+        raise IndexError(f"[{op}] Invalid axis {axis} for array with {ndim} dimensions.")
+    return (axis % ndim,), a.shape[axis]
+
+
+def indexed_axes(op: str, a: mx.array, axis: int | None, keepdims: bool) -> tuple[int, ...]:
+    """Check the arguments of a reduction that returns indices, and give its axes."""
+    check_real_array(op, a)
+    check_flag(op, "keepdims", keepdims)
+    axes, length = addressed_axes(op, a, axis)
+    if length == 0:
+        raise ValueError(f"[{op}] Cannot reduce empty axis {axis} of shape {a.shape}.")
+    return axes

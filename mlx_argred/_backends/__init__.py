@@ -1,0 +1,63 @@
+"""The choice of backend for a stream."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import mlx.core as mx
+
+from .base import Backend, Stream
+from .gpu import gpu_backend
+from .stock import StockBackend
+
+_STOCK = StockBackend()
+
+
+class _Override(threading.local):
+    backend: Backend | None = None
+
+
+_override = _Override()
+
+
+def backend_for(op: str, stream: Stream) -> Backend:
+    device_type = _device_type(op, stream)
+    if _override.backend is not None:
+        return _override.backend
+    return gpu_backend() if device_type is mx.gpu else _STOCK
+
+
+def backend(stream: Stream = None) -> str:
+    """What runs this package's ops on `stream`: "metal", "cuda", "cpu" or "stock"."""
+    return backend_for("backend", stream).name
+
+
+def stock_ops() -> AbstractContextManager[None]:
+    """A context in which the calling thread gets the same results from stock MLX ops.
+
+    Use it around the first trace of a function for `mx.compile(shapeless=True)` or
+    `mx.export_function`, neither of which takes a custom GPU kernel.
+    """
+    return using(_STOCK)
+
+
+@contextmanager
+def using(chosen: Backend) -> Iterator[None]:
+    """Send the calling thread's ops to `chosen`, whatever their stream."""
+    previous, _override.backend = _override.backend, chosen
+    try:
+        yield
+    finally:
+        _override.backend = previous
+
+
+def _device_type(op: str, stream: Stream) -> mx.DeviceType:
+    if stream is None:
+        return mx.default_device().type
+    if isinstance(stream, mx.Stream | mx.ThreadLocalStream):
+        return stream.device.type
+    if isinstance(stream, mx.Device):
+        return stream.type
+    if isinstance(stream, mx.DeviceType):
+        return stream
+    raise TypeError(f"[{op}] stream must be a stream, a device or None but got {stream!r}.")

@@ -1,0 +1,35 @@
+"""How each real dtype stores a number, in the terms of `metal/order.h`."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import mlx.core as mx
+
+
+class Kind(IntEnum):
+    UNSIGNED = 0
+    SIGNED = 1
+    FLOAT = 2
+
+
+class Format(NamedTuple):
+    kind: Kind
+    width: int
+    exponent: int = 0
+
+
+FORMATS = {
+    mx.bool_: Format(Kind.UNSIGNED, 8),
+    mx.uint8: Format(Kind.UNSIGNED, 8),
+    mx.uint16: Format(Kind.UNSIGNED, 16),
+    mx.uint32: Format(Kind.UNSIGNED, 32),
+    mx.uint64: Format(Kind.UNSIGNED, 64),
+    mx.int8: Format(Kind.SIGNED, 8),
+    mx.int16: Format(Kind.SIGNED, 16),
+    mx.int32: Format(Kind.SIGNED, 32),
+    mx.int64: Format(Kind.SIGNED, 64),
+    mx.float16: Format(Kind.FLOAT, 16, 5),
+    mx.bfloat16: Format(Kind.FLOAT, 16, 8),
+    mx.float32: Format(Kind.FLOAT, 32, 8),
+    mx.float64: Format(Kind.FLOAT, 64, 11),
+}

@@ -1,0 +1,55 @@
+"""vmap, vjp and jvp rules for code that has none, such as a custom kernel."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import mlx.core as mx
+
+from .base import ArgReduction, Stream
+from .gather import gather
+
+Run = Callable[[mx.array, ArgReduction, Stream], list[mx.array]]
+
+
+@lru_cache(maxsize=256)
+def with_rules(
+    run: Run, reduction: ArgReduction, stream: Stream
+) -> Callable[[mx.array], list[mx.array]]:
+    """`run` as a function of the array alone. A shapeless compile of it raises."""
+
+    @mx.custom_function
+    def opaque(a: mx.array) -> list[mx.array]:
+        return run(a, reduction, stream)
+
+    @opaque.vmap
+    def _vmap(a: mx.array, axis: int) -> tuple[list[mx.array], list[int]]:
+        batched, result_axis = reduction.batched(axis)
+        results = with_rules(run, batched, stream)(a)
+        return results, [result_axis] * len(results)
+
+    if not reduction.with_values:
+        return lambda a: opaque(mx.stop_gradient(a, stream=stream))
+
+    @opaque.vjp
+    def _vjp(a: mx.array, cotangents: list[mx.array], results: list[mx.array]) -> mx.array:
+        def values(a: mx.array) -> mx.array:
+            return gather(a, results[0], reduction, stream)
+
+        return mx.vjp(values, [a], [cotangents[1]])[1][0]
+
+    @opaque.jvp
+    def _jvp(a: mx.array, tangent: mx.array) -> list[mx.array]:
+        (indices,) = with_rules(run, reduction._replace(with_values=False), stream)(a)
+        return [mx.zeros_like(indices, stream=stream), gather(tangent, indices, reduction, stream)]
+
+    def indices_and_values(a: mx.array) -> list[mx.array]:
+        indices, values = opaque(a)
+        return [mx.stop_gradient(indices, stream=stream), values]
+
+    return indices_and_values
+
+
+def empty_results(a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
+    """The results for an empty batch."""
+    dtypes = [mx.uint32, a.dtype] if reduction.with_values else [mx.uint32]
+    return [mx.zeros(reduction.result_shape(a.shape), dtype, stream=stream) for dtype in dtypes]
