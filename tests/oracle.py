@@ -1,0 +1,71 @@
+"""The table of ops, and what NumPy says each should return."""
+
+from typing import NamedTuple
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_argred
+from arrays import bits_of, numbers_of
+
+
+class Op(NamedTuple):
+    name: str
+    largest: bool
+    skip_nan: bool = False
+    with_values: bool = False
+
+    def __call__(self, *args, **kwargs):
+        return getattr(mlx_argred, self.name)(*args, **kwargs)
+
+    def indices(self, *args, **kwargs):
+        result = self(*args, **kwargs)
+        return result.indices if self.with_values else result
+
+
+ARGMAX = Op("argmax", largest=True)
+ARGMIN = Op("argmin", largest=False)
+MAX_WITH_INDICES = Op("max_with_indices", largest=True, with_values=True)
+MIN_WITH_INDICES = Op("min_with_indices", largest=False, with_values=True)
+OPS = [
+    ARGMAX,
+    ARGMIN,
+    Op("nanargmax", largest=True, skip_nan=True),
+    Op("nanargmin", largest=False, skip_nan=True),
+    MAX_WITH_INDICES,
+    MIN_WITH_INDICES,
+]
+
+
+def each_op(ops=OPS):
+    return pytest.mark.parametrize("op", ops, ids=lambda op: op.name)
+
+
+def expected_indices(op, numbers, axis, keepdims=False):
+    if op.skip_nan and numbers.dtype.kind == "f":
+        # np.nanargmax lets a NaN tie with -inf, and raises on a row of NaN.
+        worst = -np.inf if op.largest else np.inf
+        real = np.where(np.isnan(numbers), worst, numbers)
+        best = (np.max if op.largest else np.min)(real, axis, keepdims=True)
+        return np.argmax(numbers == best, axis, keepdims=keepdims)
+    return (np.argmax if op.largest else np.argmin)(numbers, axis, keepdims=keepdims)
+
+
+def check_result(op, result, a, axis, keepdims=False):
+    indices = result.indices if op.with_values else result
+    expected = expected_indices(op, numbers_of(a), axis, keepdims)
+    assert (indices.dtype, indices.shape) == (mx.uint32, expected.shape)
+    np.testing.assert_array_equal(np.array(indices), expected)
+    if op.with_values:
+        assert (result.values.dtype, result.values.shape) == (a.dtype, expected.shape)
+        if axis is None:
+            bits = bits_of(a).ravel()[expected]
+        else:
+            positions = expected if keepdims else np.expand_dims(expected, axis)
+            bits = np.take_along_axis(bits_of(a), positions, axis).reshape(expected.shape)
+        np.testing.assert_array_equal(bits_of(result.values), bits)
+
+
+def check(op, a, axis, keepdims=False):
+    check_result(op, op(a, axis, keepdims), a, axis, keepdims)

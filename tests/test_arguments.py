@@ -1,0 +1,85 @@
+"""Bad calls raise at once, as MLX's do, and `backend` and `stock_ops` say what runs."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_argred
+from mlx_argred._backends import using
+from oracle import ARGMAX, ARGMIN, OPS, each_op
+from targets import HAS_GPU, kernel_backend
+
+MATRIX = mx.zeros((2, 3), stream=mx.cpu)
+
+
+@each_op()
+@pytest.mark.parametrize(
+    ("args", "kwargs", "error", "named"),
+    [
+        ((MATRIX, 2), {}, IndexError, "axis 2"),
+        ((MATRIX, -3), {}, IndexError, "axis -3"),
+        ((mx.array(1.0), 0), {}, IndexError, "axis 0"),
+        ((mx.zeros((0, 3)), 0), {}, ValueError, r"\(0, 3\)"),
+        ((mx.zeros((0, 3)),), {}, ValueError, r"\(0, 3\)"),
+        (([1.0, 2.0],), {}, TypeError, "list"),
+        ((np.zeros(3),), {}, TypeError, "ndarray"),
+        ((MATRIX, 1.0), {}, TypeError, "axis .* 1.0"),
+        ((MATRIX, (0, 1)), {}, TypeError, r"axis .* \(0, 1\)"),
+        ((MATRIX, 0, 1), {}, TypeError, "keepdims .* 1"),
+        ((MATRIX,), {"stream": "gpu"}, TypeError, "stream .* 'gpu'"),
+        ((mx.broadcast_to(mx.array(1), (65536, 32768)),), {}, OverflowError, r"2\^31"),
+    ],
+)
+def test_a_bad_call_raises_what_mlx_raises_and_names_the_cause(op, args, kwargs, error, named):
+    with pytest.raises(error):
+        mx.argmax(*args, **kwargs)
+    with pytest.raises(error, match=rf"^\[{op.name}\] .*{named}"):
+        op(*args, **kwargs)
+
+
+def test_a_numpy_integer_is_an_axis():
+    assert ARGMAX(MATRIX, np.int64(-1)).shape == (2,)
+
+
+@each_op([ARGMAX, ARGMIN])
+def test_complex_goes_to_the_stock_op(op):
+    a = mx.array([[1 + 2j, 1 + 3j, -4j], [2j, 1j, 5]])
+    stock = getattr(mx, op.name)(a, 1, True, stream=mx.cpu)
+    assert op(a, 1, True, stream=mx.cpu).tolist() == stock.tolist()
+
+
+@each_op(OPS[2:])
+def test_complex_is_refused_where_mlx_has_no_such_op(op):
+    with pytest.raises(TypeError, match=rf"^\[{op.name}\] complex64"):
+        op(mx.array([1j]))
+
+
+def test_float64_on_a_gpu_is_refused(kernel_target):
+    with pytest.raises(ValueError, match="float64"):
+        ARGMAX(mx.zeros(3, mx.float64, stream=mx.cpu))
+
+
+def test_backend_follows_the_stream():
+    on_cpu = [mx.cpu, mx.Device(mx.cpu), mx.new_stream(mx.cpu), mx.new_thread_local_stream(mx.cpu)]
+    assert {mlx_argred.backend(stream) for stream in on_cpu} == {"stock"}
+    if HAS_GPU:
+        assert mlx_argred.backend() == ("metal" if mx.metal.is_available() else "cuda")
+    else:
+        with pytest.raises(ValueError, match="no GPU"):
+            mlx_argred.backend(mx.gpu)
+
+
+def test_stock_ops_nests_and_holds_for_the_calling_thread_only():
+    def in_thread():
+        with using(kernel_backend("checker")):
+            return mlx_argred.backend()
+
+    with ThreadPoolExecutor(1) as pool, using(kernel_backend("checker")):
+        with pytest.raises(KeyError), mlx_argred.stock_ops():
+            assert pool.submit(in_thread).result() == "metal"
+            assert mlx_argred.backend() == "stock"
+            raise KeyError
+        assert mlx_argred.backend() == "metal"
+        assert pool.submit(mlx_argred.backend, mx.cpu).result() != "metal"

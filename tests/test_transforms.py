@@ -1,0 +1,185 @@
+"""The ops under compile, vmap, gradients, streams and threads."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_argred
+from arrays import awkward, noise
+from mlx_argred._backends import using
+from mlx_argred._backends.stock import StockBackend
+from mlx_argred._backends.transforms import with_rules
+from oracle import (
+    ARGMAX,
+    MAX_WITH_INDICES,
+    MIN_WITH_INDICES,
+    check_result,
+    each_op,
+    expected_indices,
+)
+from targets import CPU, GPU, STOCK
+
+each_kind = each_op([ARGMAX, MIN_WITH_INDICES])
+
+
+class RulesAroundStock:
+    """The GPU backend's transform rules, around code that a machine with no GPU can trace."""
+
+    name = "rules"
+    run = StockBackend().arg_reduce
+
+    def arg_reduce(self, a, reduction, stream):
+        return with_rules(self.run, reduction, stream)(a)
+
+
+@pytest.fixture(params=[CPU, STOCK, "rules", GPU])
+def traced(request):
+    backend = {"stock": StockBackend(), "rules": RulesAroundStock()}.get(request.param)
+    with mx.stream(mx.cpu if request.param == "cpu" else mx.default_device()), using(backend):
+        yield request.param
+
+
+def as_list(op, result):
+    return list(result) if op.with_values else [result]
+
+
+def from_list(op, results):
+    return mlx_argred.ValuesAndIndices(*results) if op.with_values else results[0]
+
+
+@each_op()
+def test_compiled_calls_follow_new_values_and_shapes(traced, op):
+    # Tracing fails on any evaluation, so this also shows that the op is lazy.
+    compiled = mx.compile(lambda a: as_list(op, op(a, -1)))
+    for seed, shape in enumerate([(3, 50), (3, 50), (2, 1), (0, 3), (5, 9)]):
+        a = awkward(shape, mx.float32, seed=seed)
+        check_result(op, from_list(op, compiled(a)), a, -1)
+
+
+def test_compile_keeps_different_ops_on_one_input_apart(traced):
+    ops = [(ARGMAX, 0), (ARGMAX, 1), (MIN_WITH_INDICES, 1), (MAX_WITH_INDICES, 1)]
+    a = noise((6, 6))
+    results = mx.compile(lambda a: [as_list(op, op(a, axis)) for op, axis in ops])(a)
+    for (op, axis), result in zip(ops, results, strict=True):
+        check_result(op, from_list(op, result), a, axis)
+
+
+@each_kind
+def test_vmap_over_any_axis_equals_a_loop(traced, op):
+    a = noise((4, 5, 12))
+    for mapped, axis, keepdims in product(range(3), (0, -1, None), (False, True)):
+        results = mx.vmap(lambda a: as_list(op, op(a, axis, keepdims)), mapped)(a)  # noqa: B023
+        for i in range(a.shape[mapped]):
+            result = from_list(op, [result[i] for result in results])
+            check_result(op, result, mx.take(a, i, mapped), axis, keepdims)
+
+
+@each_kind
+def test_vmap_nests(traced, op):
+    a = noise((3, 4, 5, 6))
+    indices = mx.vmap(mx.vmap(op.indices, 1), 3)(a)
+    rows = np.array(a).transpose(3, 1, 0, 2).reshape(6, 4, -1)
+    assert indices.tolist() == expected_indices(op, rows, -1).tolist()
+
+
+def test_vmap_over_scalars_and_over_an_empty_batch(traced):
+    values, indices = mx.vmap(lambda a: list(MAX_WITH_INDICES(a)))(mx.array([4.0, 2.0]))
+    assert (values.tolist(), indices.tolist()) == ([4, 2], [0, 0])
+    assert mx.vmap(ARGMAX)(mx.zeros((0, 3))).shape == (0,)
+
+
+def chosen(op, a, axis):
+    """One at each element that `op` picks, and zero elsewhere."""
+    numbers = np.array(a).ravel() if axis is None else np.array(a)
+    mask = np.zeros_like(numbers)
+    np.put_along_axis(mask, expected_indices(op, numbers, axis or 0, True), 1, axis or 0)
+    return mask.reshape(a.shape)
+
+
+@each_kind
+def test_gathering_by_the_indices_differentiates(traced, op):
+    def loss(a):
+        return mx.take_along_axis(a, op.indices(a, 1, True), 1).sum()
+
+    a = noise((4, 9))
+    np.testing.assert_array_equal(mx.grad(loss)(a), chosen(op, a, 1))
+    assert mx.jvp(loss, [a], [mx.ones_like(a)])[1][0].item() == 4
+
+
+@each_op([MAX_WITH_INDICES, MIN_WITH_INDICES])
+def test_values_send_the_gradient_to_the_chosen_element_alone(traced, op):
+    a = mx.round(noise((4, 5, 6)))  # with ties, which mx.max would share the gradient among
+    tangent = noise(a.shape, seed=1)
+    for axis, keepdims in product((0, 1, -1, None), (False, True)):
+
+        def values(a, axis=axis, keepdims=keepdims):
+            return op(a, axis, keepdims).values
+
+        mask = chosen(op, a, axis)
+        np.testing.assert_array_equal(mx.grad(lambda a: 3 * values(a).sum())(a), 3 * mask)
+        expected = (mask * np.array(tangent)).sum(axis, keepdims=keepdims)
+        np.testing.assert_array_equal(mx.jvp(values, [a], [tangent])[1][0], expected)
+
+
+def test_transforms_compose(traced):
+    def loss(a):
+        return (MAX_WITH_INDICES(a, -1).values ** 3).sum()
+
+    a = noise((3, 4, 9))
+    picked = chosen(MAX_WITH_INDICES, a, -1) * np.array(a)
+    for gradient in (
+        mx.compile(mx.vmap(mx.grad(loss))),
+        mx.grad(lambda a: mx.vmap(loss, 1)(a).sum()),
+        mx.grad(mx.compile(loss)),
+    ):
+        np.testing.assert_allclose(gradient(a), 3 * picked**2, rtol=1e-5)
+    second = mx.grad(lambda a: mx.grad(loss)(a).sum())(a)
+    np.testing.assert_allclose(second, 6 * picked, rtol=1e-5)
+
+
+@each_op()
+@pytest.mark.parametrize("first_shape", [(0, 3), (2, 1), (1, 1), (3, 5)])
+def test_a_shapeless_trace_is_right_or_raises(traced, op, first_shape):
+    a = noise((2, 32))
+    for axis in (-1, None) if first_shape[0] else (-1,):
+        compiled = mx.compile(lambda a, axis=axis: as_list(op, op(a, axis)), shapeless=True)
+        try:
+            mx.eval(compiled(noise(first_shape)))
+            results = compiled(a)
+        except ValueError:
+            assert traced in ("gpu", "rules") or first_shape == (0, 3)
+        else:
+            check_result(op, from_list(op, results), a, axis)
+
+
+@each_op()
+def test_a_function_exports_inside_stock_ops(op, tmp_path):
+    path, a = str(tmp_path / "function.mlxfn"), noise((3, 20))
+    with mlx_argred.stock_ops():
+        mx.export_function(path, lambda a: as_list(op, op(a, 1)), mx.zeros_like(a))
+    check_result(op, from_list(op, mx.import_function(path)(a)), a, 1)
+
+
+@each_kind
+def test_async_eval_on_an_explicit_stream(lazy_target, op):
+    a = noise((3, 100000))
+    result = op(a * 2, -1, stream=mx.new_stream(mx.default_device()))
+    mx.async_eval(*as_list(op, result))
+    check_result(op, result, a * 2, -1)
+
+
+def test_threads_may_call_at_once(lazy_target):
+    device = mx.default_device()
+
+    def work(seed):
+        rows = np.random.default_rng(seed).standard_normal((4, 300000), np.float32)
+        with using(StockBackend() if lazy_target == "stock" else None):
+            got = [ARGMAX(mx.array(rows), 1, stream=device).tolist() for _ in range(10)]
+        mx.clear_streams()
+        return got == [rows.argmax(1).tolist()] * 10
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(4)))
