@@ -3,7 +3,8 @@
     capture     the source and launch that `mx.fast.metal_kernel` generates
     translate   that source to C++ for OpenCL, which also has address spaces
     lint        the rules that Metal has and OpenCL lacks
-    build       an instrumented shared library, against the stand-in headers in stdlib/
+    instrument  its accesses and its arithmetic
+    build       a shared library, against the stand-in headers in stdlib/
     launch      it on the checking runtime in runtime/, with the arrays bound by `buffers`
 
 This is not Apple's compiler. The stand-in headers are an allow-list, so a kernel that needs more

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from .errors import SOURCE_NAME, Rejected, with_source_lines
+from .instrument import ACCESS_HOOKS, SANITIZERS, add_checks
 from .lint import lint
 from .preamble import preamble
 from .toolchain import ToolError, cached, clang, run, runtime
@@ -21,27 +22,9 @@ LANGUAGE = (
 )
 # Unoptimised, so that every access and call in the source happens, and has a line and a frame.
 CODE = ("-O0", "-gline-tables-only", "-gdwarf-4", "-fPIC", "-mf16c", "-ffp-contract=off")
-CHECKS = (
-    "-fsanitize=alignment,array-bounds,float-cast-overflow",
-    "-fsanitize=integer-divide-by-zero,signed-integer-overflow",
-    "-fstrict-flex-arrays=3",
-    "-ftrivial-auto-var-init=pattern",
-    # The address sanitizer serves only to call the runtime before each load, store and copy.
-    "-fsanitize=kernel-address",
-    "-mllvm=-asan-instrumentation-with-call-threshold=0",
-    "-mllvm=-asan-kernel-mem-intrinsic-prefix",
-    "-mllvm=-asan-opt-same-temp=0",
-    "-mllvm=-asan-opt-stack=1",
-    "-mllvm=-asan-stack=0",
-    "-mllvm=-asan-globals=0",
-)
 LINK = ("-shared", "-nostartfiles", "-Wl,-z,defs,-z,now,-Bsymbolic")
 
-# No sanitizer sees these two, so they are replaced in the IR: the mask that OpenCL puts on a shift
-# count, and the signed remainder, which Metal leaves undefined for negative operands.
-SHIFT_MASK = re.compile(r"(%sh[lr]\.mask\d* =) and (i32|i64) (\S+), (\d+)")
-REMAINDER = re.compile(r"(%\S+ =) srem (i32|i64) (\S+), ([^\s,]+)")
-
+NOISE = re.compile(r"before C\+\+17|^In file included|note: expanded from")
 METAL_SPELLINGS = {
     "__global_host": "constant",
     "__constant": "constant",
@@ -75,12 +58,12 @@ def _compile(source: str, version: int, library: Path) -> None:
         if problems := lint(tree.stdout, tree.stderr, version):
             raise _rejection(problems, source)
 
-        emit = ("-S", "-emit-llvm", "-fno-discard-value-names", "-w", "-o", "-")
-        ir = _check_integer_operations(clang(*flags, *emit, "-", stdin=text).stdout)
-        clang("-x", "ir", *CODE, "-c", "-o", object_file, "-", stdin=ir)
+        emit = ("-S", "-emit-llvm", "-fno-discard-value-names", "-Xclang", "-disable-llvm-passes")
+        ir = add_checks(clang(*flags, *emit, "-w", "-o", "-", "-", stdin=text).stdout)
+        clang("-x", "ir", *CODE, *ACCESS_HOOKS, "-c", "-o", object_file, "-", stdin=ir)
         run("c++", *LINK, object_file, runtime_library, "-o", library)
     except ToolError as error:
-        lines = [line for line in str(error).splitlines() if "before C++17" not in line]
+        lines = [line for line in str(error).splitlines() if not NOISE.search(line)]
         raise _rejection(lines, source) from None
 
 
@@ -89,15 +72,8 @@ def _rejection(lines: list[str], source: str) -> Rejected:
     return Rejected(with_source_lines(report, source))
 
 
-def _check_integer_operations(ir: str) -> str:
-    for name, operation in (("shift_count", SHIFT_MASK), ("remainder", REMAINDER)):
-        ir = operation.sub(rf"\1 call \2 @checker_{name}_\2(\2 \3, \2 \4)", ir)
-        ir += "".join(f"declare {t} @checker_{name}_{t}({t}, {t})\n" for t in ("i32", "i64"))
-    return ir
-
-
 def _flags(version: int) -> tuple[str, ...]:
-    return (*LANGUAGE, *CODE, *CHECKS, "-D__METAL__", f"-D__METAL_VERSION__={version}")
+    return (*LANGUAGE, *CODE, *SANITIZERS, "-D__METAL__", f"-D__METAL_VERSION__={version}")
 
 
 def _header() -> Path:

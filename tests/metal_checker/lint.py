@@ -34,6 +34,10 @@ class Node:
         quoted = re.search(r"'([^']*)'", self.text)
         return quoted[1] if quoted else ""
 
+    @property
+    def is_static(self) -> bool:
+        return "static" in self.text.rpartition("'")[2].split()
+
 
 def lint(tree_dump: str, warnings: str, version: int) -> list[str]:
     """One message for each broken rule, in the form of a compiler's."""
@@ -63,7 +67,7 @@ def _language(node: Node, version: int) -> Iterator[str]:
         yield "a lambda needs Metal 3.2"
     if "long long" in node.type:
         yield "Metal has no long long"
-    if node.kind == "DeclStmt" and any(re.search(r"' static\b", v.text) for v in node.children):
+    if node.kind == "DeclStmt" and any(variable.is_static for variable in node.children):
         yield "a static variable must be at program scope"
 
 
@@ -74,7 +78,7 @@ def _address_spaces(node: Node, version: int) -> Iterator[str]:
     unqualified = node.kind == "ParmVarDecl" and pointee and not ADDRESS_SPACE.search(pointee[1])
     if unqualified or (generic and SPELLS_A_TYPE.fullmatch(node.kind)):
         yield "a pointer or reference needs an address space"
-    if generic and node.kind in MEMBER_FUNCTIONS:
+    if generic and node.kind in MEMBER_FUNCTIONS and not node.is_static:
         yield "a member function needs an address space, as the default changes in Metal 4.1"
     if "<AddressSpaceConversion>" in node.text and not generic:
         yield "a pointer or reference cannot change its address space"

@@ -21,7 +21,7 @@ PARAMETER = re.compile(r"(?P<type>\w[^,\n]*) \w+ \[\[(?P<attribute>\w+)(?:\((?P<
 INSTANTIATION = re.compile(r"template \[\[host_name.*\[\[kernel\]\] decltype\((?P<callee>.*)\) .*;")
 THREADGROUP_VARIABLE = re.compile(
     r"(?:alignas\((?P<alignment>[^;]+?)\)\s*)?\b__local\s+"
-    r"(?P<type>[\w:\s]+?(?:<[^;]*>[\w:]*)?)\s+(?P<name>\w+)(?P<extents>(?:\[[^;]+\])?)\s*;"
+    r"(?P<type>[\w:\s]+?(?:<[^;=]*>[\w:]*)?)\s+(?P<name>\w+)(?P<extents>(?:\[[^;]+\])?)\s*;"
 )
 
 

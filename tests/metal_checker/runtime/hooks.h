@@ -86,7 +86,10 @@ float checker_simd_fold_float(CheckerFold fold, float value, unsigned lanes) {
 void checker_atomic_load(uintptr_t at) { memory.check(at, 4, false, Manner::kAtomic); }
 void checker_atomic_store(uintptr_t at) { memory.check(at, 4, true, Manner::kAtomic); }
 
-// Inserted by build.py.
+// Inserted by instrument.py.
+void checker_alignment(uintptr_t at, size_t alignment) {
+  if (at & (alignment - 1)) group.fail("misaligned access");
+}
 uint32_t checker_shift_count_i32(uint32_t n, uint32_t mask) { return checked_shift_count(n, mask); }
 uint64_t checker_shift_count_i64(uint64_t n, uint64_t mask) { return checked_shift_count(n, mask); }
 int32_t checker_remainder_i32(int32_t a, int32_t b) { return checked_remainder(a, b); }

@@ -16,6 +16,10 @@ struct atomic {
   T __value;
 };
 
+// OpenCL has types of its own under these names.
+#define atomic_int atomic_int_
+#define atomic_uint atomic_uint_
+#define atomic_float atomic_float_
 using atomic_int = atomic<int>;
 using atomic_uint = atomic<uint>;
 using atomic_float = atomic<float>;
