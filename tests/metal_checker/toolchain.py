@@ -11,15 +11,15 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent
 
 
+class ToolError(Exception):
+    """A compiler or linker failed. The message is what it printed."""
+
+
 def run(*command, stdin: str | None = None) -> subprocess.CompletedProcess:
     try:
         return subprocess.run(command, input=stdin, capture_output=True, text=True, check=True)
     except subprocess.CalledProcessError as error:
         raise ToolError(error.stderr) from None
-
-
-class ToolError(Exception):
-    """A compiler or linker failed. The message is what it printed."""
 
 
 def clang(*arguments, stdin: str | None = None) -> subprocess.CompletedProcess:
