@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import cast
 
 import mlx.core as mx
 
@@ -9,12 +10,11 @@ from .base import ArgReduction, Stream
 from .gather import gather
 
 Run = Callable[[mx.array, ArgReduction, Stream], list[mx.array]]
+Function = Callable[[mx.array], list[mx.array]]
 
 
 @lru_cache(maxsize=256)
-def with_rules(
-    run: Run, reduction: ArgReduction, stream: Stream
-) -> Callable[[mx.array], list[mx.array]]:
+def with_rules(run: Run, reduction: ArgReduction, stream: Stream) -> Function:
     """`run` as a function of the array alone. A shapeless compile of it raises."""
 
     @mx.custom_function
@@ -27,8 +27,9 @@ def with_rules(
         results = with_rules(run, batched, stream)(a)
         return results, [result_axis] * len(results)
 
+    call = cast(Function, opaque)
     if not reduction.with_values:
-        return lambda a: opaque(mx.stop_gradient(a, stream=stream))
+        return lambda a: call(mx.stop_gradient(a, stream=stream))
 
     @opaque.vjp
     def _vjp(a: mx.array, cotangents: list[mx.array], results: list[mx.array]) -> mx.array:
@@ -43,7 +44,7 @@ def with_rules(
         return [mx.zeros_like(indices, stream=stream), gather(tangent, indices, reduction, stream)]
 
     def indices_and_values(a: mx.array) -> list[mx.array]:
-        indices, values = opaque(a)
+        indices, values = call(a)
         return [mx.stop_gradient(indices, stream=stream), values]
 
     return indices_and_values

@@ -5,12 +5,12 @@ import zlib
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import mlx.core as mx
 
 Kernel = Callable[..., list[mx.array]]
-KernelFactory = Callable[..., Kernel]
+KernelFactory = Callable[..., object]  # mx.fast.metal_kernel, or one with its signature
 
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
@@ -38,7 +38,7 @@ class Kernels:
         macros = (*variant.macros, ("OUTPUTS", ", ".join(variant.outputs)))
         header = "".join(f"#define ARGRED_{name} {value}\n" for name, value in macros)
         header += _expand([prelude, variant.operator, *_INCLUDE.findall(body)], set())
-        return self._make_kernel(
+        kernel = self._make_kernel(
             # MLX keeps compiled kernels by name.
             name=f"argred_{variant.body.partition('.')[0]}_{zlib.crc32(header.encode()):08x}",
             input_names=variant.inputs,
@@ -47,6 +47,7 @@ class Kernels:
             source=_INCLUDE.sub("", body),
             ensure_row_contiguous=False,
         )
+        return cast(Kernel, kernel)
 
 
 @cache

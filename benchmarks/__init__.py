@@ -1,0 +1,1 @@
+"""Times mlx_argred beside its peers. Run `python -m benchmarks --help`."""

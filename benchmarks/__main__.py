@@ -1,0 +1,83 @@
+"""Time mlx_argred beside stock MLX and, where installed, PyTorch, CuPy and NumPy."""
+
+import argparse
+from collections.abc import Iterable
+from importlib.metadata import version
+
+import mlx.core as mx
+
+import mlx_argred
+
+from .cases import SUITES
+from .libraries import INTERFACES, Ours, installed_peers
+from .measure import Result, measure, read_bandwidth
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "gpu"], help="default: MLX's default device")
+    parser.add_argument("--suite", nargs="+", choices=SUITES, help="default: those of the device")
+    parser.add_argument("--match", default="", help="only the cases whose name has this text")
+    parser.add_argument("--interface", nargs="+", choices=INTERFACES, default=["eager"])
+    parser.add_argument("--skip", nargs="+", choices=["PyTorch", "CuPy", "NumPy"], default=[])
+    parser.add_argument("--seconds", type=float, default=0.2, help="for each case and library")
+    args = parser.parse_args()
+
+    if args.device == "gpu" and not mx.is_available(mx.Device(mx.gpu)):
+        parser.error("MLX has no GPU backend here")
+    if args.device:
+        mx.set_default_device(getattr(mx, args.device))
+    on_gpu = mx.default_device() == mx.gpu
+    suites = args.suite or [name for name in SUITES if name.endswith("-cpu") != on_gpu]
+    cases = [case for name in suites for case in SUITES[name] if args.match in str(case)]
+    if not cases:
+        parser.error(f"no case matches {args.match!r}")
+
+    peers = [peer for peer in installed_peers("eager") if peer.name not in args.skip]
+    bandwidth = read_bandwidth(peers, on_gpu)
+    print(
+        f"{mx.device_info()['device_name']}, MLX {version('mlx')}, backend {mlx_argred.backend()}. "
+        f"The fastest peer reads {bandwidth / 1e3:.0f} GB/s. Times are in microseconds."
+    )
+    for interface in args.interface:
+        # The other libraries have no MLX transform to go through.
+        against = peers if interface == "eager" else installed_peers(interface)[:1]
+        print(f"\n{interface}\n")
+        report(
+            (measure(case, Ours(interface), against, args.seconds) for case in cases),
+            [peer.name for peer in against],
+            bandwidth,
+        )
+
+
+def report(results: Iterable[Result], peers: list[str], bandwidth: float) -> None:
+    names = ["ours", *peers]
+    for number, result in enumerate(results):
+        times = result.kernel or result.wall
+        others = [time for name, time in times.items() if name != "ours"]
+        cells = {"case": str(result.case)}
+        if result.kernel:
+            cells["target"] = _format(result.case.target_us)
+            cells |= {
+                f"kernel {name}": _format(times.get(name)) for name in names if name != "NumPy"
+            }
+        cells["speed-up"] = f"{min(others) / times['ours']:.2f}" if others else ""
+        cells["bandwidth"] = f"{result.case.moved_bytes / times['ours'] / bandwidth:.0%}"
+        cells |= {f"wall {name}": _format(result.wall.get(name)) for name in names}
+        cells["first call s"] = f"{result.first_call:.2f}"
+        cells["scratch"] = f"{result.scratch / result.case.input_bytes:.1%}"
+        if number == 0:
+            print(_row(cells), _row("---" for _ in cells), sep="\n")
+        print(_row(cells.values()), flush=True)
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _format(time: float | None) -> str:
+    return "" if time is None else f"{time:.{1 if time < 100 else 0}f}"
+
+
+if __name__ == "__main__":
+    main()

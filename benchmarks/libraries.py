@@ -1,0 +1,125 @@
+"""Each library behind one interface. Only MLX has to be installed."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Protocol, cast
+
+import mlx.core as mx
+
+import mlx_argred
+
+from .cases import Case
+
+INTERFACES = ("eager", "compiled", "vmapped")
+
+# Takes the library's array, and returns the indices alone or the pair (values, indices).
+Function = Callable[[Any], Any]
+
+
+class Library(Protocol):
+    name: str
+    on_gpu: bool
+
+    def function(self, case: Case) -> Function | None:
+        """The library's way to solve `case`, if it has one."""
+
+    def load(self, case: Case, copies: int) -> list[Any]:
+        """Separate copies of the case's input."""
+
+    def wait(self, result: Any) -> object: ...
+
+
+class Mlx:
+    def __init__(self, interface: str = "eager") -> None:
+        self.name = "MLX"
+        self.on_gpu = mx.default_device() == mx.gpu
+        self.interface = interface
+
+    def op(self, case: Case) -> Callable[..., Any] | None:
+        if case.op == "max_with_indices":
+            return lambda a, axis: (mx.max(a, axis), mx.argmax(a, axis))
+        return getattr(mx, case.op, None)
+
+    def function(self, case: Case) -> Function | None:
+        op = self.op(case)
+        if op is None:
+            return None
+        if self.interface == "vmapped":
+            mapped = 1 if case.axis == 0 else 0
+            return mx.vmap(partial(op, axis=case.axis - (case.axis > 0)), mapped)
+        function = partial(op, axis=case.axis)
+        return mx.compile(function) if self.interface == "compiled" else function
+
+    def load(self, case: Case, copies: int) -> list[Any]:
+        arrays = [case.sample() for _ in range(copies)]
+        mx.eval(arrays)
+        return arrays
+
+    def wait(self, result: Any) -> None:
+        mx.eval(result)
+
+
+class Ours(Mlx):
+    def __init__(self, interface: str = "eager") -> None:
+        super().__init__(interface)
+        self.name = "ours"
+
+    def op(self, case: Case) -> Callable[..., Any] | None:
+        return getattr(mlx_argred, case.op, None)
+
+
+class NumPy:
+    """NumPy, or CuPy under its name."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.on_gpu = name == "CuPy"
+        self.module = import_module(name.lower())
+
+    def function(self, case: Case) -> Function | None:
+        op = getattr(self.module, case.op, None)
+        return None if op is None or case.dtype == mx.bfloat16 else partial(op, axis=case.axis)
+
+    def load(self, case: Case, copies: int) -> list[Any]:
+        first = self.module.array(import_module("numpy").asarray(case.sample()))
+        return [first, *(first.copy() for _ in range(copies - 1))]
+
+    def wait(self, result: Any) -> None:
+        if self.on_gpu:
+            self.module.cuda.runtime.deviceSynchronize()
+
+
+class PyTorch:
+    def __init__(self, on_gpu: bool) -> None:
+        self.name = "PyTorch"
+        self.on_gpu = on_gpu
+        self.torch = import_module("torch")
+        self.device = "cpu" if not on_gpu else "mps" if mx.metal.is_available() else "cuda"
+
+    def function(self, case: Case) -> Function | None:
+        op = getattr(self.torch, case.op.removesuffix("_with_indices"), None)
+        return None if op is None else partial(op, dim=case.axis)
+
+    def load(self, case: Case, copies: int) -> list[Any]:
+        raw = bytearray(memoryview(cast(Any, case.sample().view(mx.uint8))))
+        host = self.torch.frombuffer(raw, dtype=getattr(self.torch, case.dtype_name))
+        return [host.reshape(case.shape).to(self.device, copy=True) for _ in range(copies)]
+
+    def wait(self, result: Any) -> None:
+        if self.on_gpu:
+            getattr(self.torch, self.device).synchronize()
+
+
+def installed_peers(interface: str) -> list[Library]:
+    """Stock MLX first, then whatever else is here."""
+    on_gpu = mx.default_device() == mx.gpu
+    peers: list[Library] = [Mlx(interface)]
+    if find_spec("torch"):
+        peers.append(PyTorch(on_gpu))
+    if on_gpu and find_spec("cupy"):
+        peers.append(NumPy("CuPy"))
+    if find_spec("numpy"):
+        peers.append(NumPy("NumPy"))
+    return peers

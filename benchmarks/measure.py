@@ -1,0 +1,85 @@
+"""One case, checked and timed in every library."""
+
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import mlx.core as mx
+
+import mlx_argred
+
+from .cases import F32, Case
+from .libraries import Library, Ours
+from .timing import copies_to_rotate, has_kernel_clock, kernel_times, rotating_call, wall_times
+
+
+class Result(NamedTuple):
+    case: Case
+    wall: dict[str, float]
+    kernel: dict[str, float]  # empty where there is no kernel clock
+    first_call: float  # seconds, for ours
+    scratch: int  # bytes that ours used beyond its input and results
+
+
+def measure(case: Case, ours: Ours, peers: list[Library], seconds: float) -> Result:
+    mx.clear_cache()
+    first_call, scratch = _check(case, ours, peers)
+    wall, kernel = _time(case, [ours, *peers], seconds)
+    return Result(case, wall, kernel, first_call, scratch)
+
+
+def read_bandwidth(peers: list[Library], on_gpu: bool) -> float:
+    """Bytes a microsecond of the peer that sums a large matrix fastest."""
+    case = Case("sum", (65536 if on_gpu else 16384, 4096), F32)
+    wall, kernel = _time(case, [peer for peer in peers if peer.on_gpu == on_gpu], 0.2)
+    return case.input_bytes / min((kernel or wall).values())
+
+
+def _time(
+    case: Case, libraries: list[Library], seconds: float
+) -> tuple[dict[str, float], dict[str, float]]:
+    calls = {
+        library: rotating_call(library, function, library.load(case, copies_to_rotate(case)))
+        for library in libraries
+        if (function := library.function(case))
+    }
+    for call in calls.values():
+        call()
+    wall = dict(zip(calls, wall_times(list(calls.values()), seconds), strict=True))
+    kernel = {}
+    if has_kernel_clock():
+        on_gpu = [library for library in calls if library.on_gpu]
+        repeats = [max(3, min(64, int(seconds * 1e6 / wall[library]))) for library in on_gpu]
+        times = kernel_times([calls[library] for library in on_gpu], repeats)
+        kernel = {library.name: time for library, time in zip(on_gpu, times, strict=True)}
+    return {library.name: time for library, time in wall.items()}, kernel
+
+
+def _check(case: Case, ours: Ours, peers: list[Library]) -> tuple[float, int]:
+    """Compare every library's answer with ours, and give the cost of our first call."""
+    function = ours.function(case)
+    assert function is not None
+    (a,) = ours.load(case, 1)
+    mx.synchronize()
+    mx.reset_peak_memory()
+    before, start = mx.get_active_memory(), perf_counter()
+    result = function(a)
+    mx.eval(result)
+    first_call = perf_counter() - start
+    scratch = mx.get_peak_memory() - before - (case.moved_bytes - case.input_bytes)
+
+    answer = _answer(result)
+    with mlx_argred.stock_ops():
+        answers = {"stock_ops()": _answer(getattr(mlx_argred, case.op)(a, axis=case.axis))}
+    for peer in peers:
+        if function := peer.function(case):
+            answers[peer.name] = _answer(function(peer.load(case, 1)[0]))
+    for name, other in answers.items():
+        if other != answer:
+            raise SystemExit(f"{case}: our answer differs from that of {name}")
+    return first_call, max(scratch, 0)
+
+
+def _answer(result: Any) -> list[int]:
+    """An even sample of the indices."""
+    indices = (result[1] if isinstance(result, tuple) else result).reshape(-1)
+    return list(indices[:: 1 + len(indices) // 100_000].tolist())
