@@ -1,16 +1,15 @@
 // The operator behind argmax and its relatives: the best element and its lowest index.
 //
-// ARGRED_BITS and ARGRED_WORD are unsigned types for an element and for its key. ARGRED_ORDER holds
-// the arguments of argred_order. ARGRED_VALUES says whether the element itself is wanted.
+// ARGRED_VALUES says whether the element itself is wanted.
 
-#include "layout.h"
-#include "order.h"
+#include "elements.h"
 #include "simdgroup.h"
 
 struct ArgredOp {
-  typedef ARGRED_BITS Bits;
-  typedef ARGRED_WORD Word;
-  typedef ArgredPack<Bits, 16 / sizeof(Bits)> Pack;
+  typedef ArgredElements Elements;
+  typedef Elements::Bits Bits;
+  typedef Elements::Word Word;
+  typedef Elements::Pack Pack;
 
   struct alignas(16) State {
     Word key;
@@ -25,30 +24,22 @@ struct ArgredOp {
     Pack pack;
   };
 
-  static ARGRED_FN ArgredOrder<Word> order() { return argred_order<Word>(ARGRED_ORDER); }
-  static ARGRED_FN int padding() { return 8 * int(sizeof(Word) - sizeof(Bits)); }
-  static ARGRED_FN Word widen(Bits bits) { return Word(bits) << padding(); }
-
   // If nothing beats key zero then every element has it, and the first one is the answer.
-  static ARGRED_FN State identity() { return {0, 0, ARGRED_VALUES ? order().worst : Word(0)}; }
+  static ARGRED_FN State identity() {
+    return {0, 0, ARGRED_VALUES ? Elements::order().worst : Word(0)};
+  }
 
   // Indices must rise from one call to the next, here and in add_pack.
   static ARGRED_FN State add(State best, Bits bits, uint32_t index) {
-    const State next = {argred_key(order(), widen(bits)), index,
-                        ARGRED_VALUES ? widen(bits) : Word(0)};
+    const State next = {Elements::key(bits), index,
+                        ARGRED_VALUES ? Elements::widen(bits) : Word(0)};
     return choose(next.key > best.key, next, best);
   }
 
   static ARGRED_FN Scan start_scan() { return {0, 0, {{0, 0, 0, 0}}}; }
 
   static ARGRED_FN Scan add_pack(Scan best, Pack pack, uint32_t index) {
-    Word top = 0;
-    ARGRED_UNROLL
-    for (int position = 0; position < int(16 / sizeof(Bits)); position++) {
-      const Word rank = argred_rank(order(), widen(argred_element(pack, position)));
-      top = rank > top ? rank : top;
-    }
-    const Scan next = {argred_key_of_rank(order(), top), index, pack};
+    const Scan next = {Elements::best_key(pack), index, pack};
     if (next.key > best.key) best = next;
     return best;
   }
@@ -56,7 +47,7 @@ struct ArgredOp {
   static ARGRED_FN State finish_scan(Scan scan) {
     State best = identity();
     ARGRED_UNROLL
-    for (int position = 0; position < int(16 / sizeof(Bits)); position++) {
+    for (int position = 0; position < ARGRED_PACK_LENGTH; position++) {
       best = add(best, argred_element(scan.pack, position), scan.index + position);
     }
     return choose(scan.key > 0, best, identity());
@@ -92,7 +83,7 @@ struct ArgredOp {
   static ARGRED_FN void store(State best, Count output, ARGRED_DEVICE uint32_t* indices,
                               ARGRED_DEVICE Value* values) {
     indices[output] = best.index;
-    ((ARGRED_DEVICE Bits*)values)[output] = Bits(best.bits >> padding());
+    ((ARGRED_DEVICE Bits*)values)[output] = Elements::narrow(best.bits);
   }
 
   static ARGRED_FN State choose(bool first, State a, State b) {

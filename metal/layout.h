@@ -15,17 +15,15 @@ struct ArgredLayout {
   ArgredAxes reduced;
 };
 
+template <int KEPT, int REDUCED>
 ARGRED_FN ArgredLayout argred_layout(const ARGRED_CONSTANT int* sizes,
-                                     const ARGRED_CONSTANT int64_t* strides, int rank,
-                                     int reduced_rank) {
-  const int kept = rank - reduced_rank;
-  return {{sizes, strides, kept}, {sizes + kept, strides + kept, reduced_rank}};
+                                     const ARGRED_CONSTANT int64_t* strides) {
+  return {{sizes, strides, KEPT}, {sizes + KEPT, strides + KEPT, REDUCED}};
 }
 
 template <typename Count>
 ARGRED_FN Count argred_count(ArgredAxes axes) {
   Count count = 1;
-  ARGRED_NO_UNROLL
   for (int axis = 0; axis < axes.rank; axis++) count *= Count(axes.sizes[axis]);
   return count;
 }
@@ -33,7 +31,6 @@ ARGRED_FN Count argred_count(ArgredAxes axes) {
 template <typename Count>
 ARGRED_FN int64_t argred_offset(ArgredAxes axes, Count position) {
   int64_t offset = 0;
-  ARGRED_NO_UNROLL
   for (int axis = axes.rank - 1; axis > 0; axis--) {
     const Count size = Count(axes.sizes[axis]);
     offset += int64_t(position % size) * axes.strides[axis];
@@ -81,11 +78,11 @@ ARGRED_FN Bits argred_element(ArgredPack<Bits, N> pack, int position) {
 template <typename Bits, int N, typename Pointer>
 ARGRED_FN ArgredPack<Bits, N> argred_load(Pointer first) {
   if (N * sizeof(Bits) == 16) {
-    const uint4 words = *argred_cast<uint4>(first);
+    const uint4 words = argred_read_once(argred_cast<uint4>(first));
     return {{words.x, words.y, words.z, words.w}};
   }
   if (N * sizeof(Bits) == 8) {
-    const uint2 words = *argred_cast<uint2>(first);
+    const uint2 words = argred_read_once(argred_cast<uint2>(first));
     return {{words.x, words.y, 0, 0}};
   }
   return {{*argred_cast<uint32_t>(first), 0, 0, 0}};

@@ -5,14 +5,15 @@ ARGRED_SHARED ArgredOp::State scratch[ARGRED_SIMD_SIZE];
 
 const ArgredTeam team = argred_team(threads_per_threadgroup.x, simdgroup_index_in_threadgroup,
                                     thread_index_in_simdgroup);
-const uint32_t output = threadgroup_position_in_grid.x * threads_per_threadgroup.y + team.row;
+const uint32_t tile = argred_tile<uint32_t>(threadgroup_position_in_grid, threadgroups_per_grid.x);
+const uint32_t output = tile * threads_per_threadgroup.y + team.row;
 const uint32_t outputs = x_shape[0];
 const uint32_t splits = x_shape[1];
 
 ArgredOp::State state = ArgredOp::identity();
 if (output < outputs) {
-  const ArgredPartialReader<ArgredOp> reader = {argred_cast<ArgredOp::State>(x) + output * splits,
-                                                state};
+  const ArgredPartialReader<ArgredOp> reader = {
+      argred_cast<ArgredOp::State>(x) + uint64_t(output) * splits, state};
   state = argred_visit(reader, team.lane, splits, team.lanes).state;
 }
 state = argred_merge_team<ArgredOp>(state, team, scratch);

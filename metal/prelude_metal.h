@@ -21,6 +21,16 @@ ARGRED_FN const constant To* argred_cast(const constant From* pointer) {
   return (const constant To*)pointer;
 }
 
+template <typename Value>
+ARGRED_FN Value argred_read_once(const device Value* pointer) {
+  return *pointer;
+}
+
+template <typename Value>
+ARGRED_FN Value argred_read_once(const constant Value* pointer) {
+  return *pointer;
+}
+
 ARGRED_FN void argred_barrier() { threadgroup_barrier(mem_flags::mem_threadgroup); }
 
 ARGRED_FN uint32_t argred_trailing_zeros(uint32_t value) { return ctz(value); }
@@ -32,3 +42,7 @@ ARGRED_FN uint32_t argred_shuffle_xor(uint32_t value, uint32_t mask) {
 ARGRED_FN uint32_t argred_simd_max(uint32_t value) { return simd_max(value); }
 
 ARGRED_FN uint32_t argred_simd_min(uint32_t value) { return simd_min(value); }
+
+// Apple GPUs flush subnormals in float compares, so half floats go through their keys too.
+#define ARGRED_HAS_BEST_PAIR 0
+ARGRED_FN uint32_t argred_best_pair(uint32_t a, uint32_t, bool, bool, bool) { return a; }

@@ -22,6 +22,12 @@ ARGRED_FN Reader argred_visit(Reader reader, uint32_t first, uint32_t count, uin
   return reader;
 }
 
+// Tiles run along x, and wrap onto z when there are too many.
+template <typename Count>
+ARGRED_FN Count argred_tile(uint3 group, uint32_t groups_along_x) {
+  return Count(group.z) * groups_along_x + group.x;
+}
+
 // A thread's place in a threadgroup that gives each of its rows `lanes` neighbouring threads.
 struct ArgredTeam {
   uint32_t lanes;  // a power of two
@@ -55,7 +61,6 @@ ARGRED_FN typename Op::State argred_merge_team(typename Op::State mine, ArgredTe
   argred_barrier();
   mine = Op::identity();
   if (team.lane < simdgroups) mine = scratch[slots + team.lane];
-  argred_barrier();
   return Op::simd_merge(mine);
 }
 

@@ -28,7 +28,8 @@ def _enter(name):
         context = using(targets.kernel_backend(name))
     else:
         context = mlx_argred.stock_ops() if name == "stock" else nullcontext()
-    with mx.stream(mx.cpu if name in ("cpu", "checker") else mx.default_device()), context:
+    device = mx.cpu if name in ("cpu", "checker") else mx.default_device()
+    with mx.stream(device), context, targets.eager() if name == "checker" else nullcontext():
         yield name
 
 

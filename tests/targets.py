@@ -1,5 +1,6 @@
 """The places where the suite runs, and how to force a plan on those that run GPU kernels."""
 
+from contextlib import contextmanager
 from functools import cache, partial
 
 import mlx.core as mx
@@ -7,7 +8,7 @@ import pytest
 
 import metal_checker
 from mlx_argred._backends import using
-from mlx_argred._backends.gpu import GpuBackend, gpu_backend
+from mlx_argred._backends.gpu import planned_backend, this_gpu
 from mlx_argred._backends.gpu.devices import apple_device
 from mlx_argred._backends.gpu.kernels import Kernels
 from mlx_argred._backends.gpu.plan import plan_reduction
@@ -27,13 +28,26 @@ def checker_kernels(version=310):
     return Kernels("metal", partial(metal_checker.metal_kernel, version=version))
 
 
+@contextmanager
+def eager():
+    """The checker runs each launch at once, so nothing may trace it."""
+    mx.disable_compile()
+    try:
+        yield
+    finally:
+        mx.enable_compile()
+
+
+def kernels_of(target):
+    return this_gpu()[0] if target == "gpu" else checker_kernels()
+
+
 @cache
 def kernel_backend(target):
-    if target == "gpu":
-        return gpu_backend()
-    return GpuBackend(checker_kernels(), partial(plan_reduction, device=apple_device("Apple M1")))
+    device = this_gpu()[1] if target == "gpu" else apple_device("Apple M1")
+    return planned_backend(kernels_of(target), partial(plan_reduction, device=device))
 
 
-def forcing(target, plan):
+def forcing(target, plan, kernels=None):
     """A context in which every GPU launch follows `plan`."""
-    return using(GpuBackend(kernel_backend(target).kernels, lambda problem: plan))
+    return using(planned_backend(kernels or kernels_of(target), lambda problem: plan))

@@ -7,13 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arrays import GPU_DTYPES, VIEWS, awkward, each_dtype, noise
-from mlx_argred._backends import backend_for, using
+from mlx_argred._backends import backend_for
 from mlx_argred._backends.base import ArgReduction, Order
-from mlx_argred._backends.gpu import GpuBackend
 from mlx_argred._backends.gpu.devices import NVIDIA, apple_cores, apple_device
 from mlx_argred._backends.gpu.plan import Plan, Problem, plan_merge, plan_reduction
 from oracle import ARGMAX, MAX_WITH_INDICES, MIN_WITH_INDICES, check, each_op
-from targets import checker_kernels, forcing, kernel_backend, needs_checker
+from targets import checker_kernels, eager, forcing, kernels_of, needs_checker
 
 PLANS = {
     "thread": Plan(lanes=1, tile=64),
@@ -21,7 +20,7 @@ PLANS = {
     "simdgroup": Plan(lanes=32, tile=2),
     "2-simdgroups": Plan(lanes=64, tile=4),
     "threadgroup": Plan(lanes=256, tile=1),
-    "looping": Plan(lanes=64, tile=1, max_groups=2),
+    "wrapped-grid": Plan(lanes=64, tile=1, max_groups=2),
     "split": Plan(lanes=32, tile=1, splits=3),
     "split-short-teams": Plan(lanes=2, tile=16, splits=2),
     "64-bit-count": Plan(lanes=8, tile=4, max_groups=3, count_bits=64),
@@ -103,17 +102,16 @@ def test_the_axes_that_vmap_leaves_need_not_be_neighbours(kernel_target, axes):
 def test_the_kernels_compile_as_later_metal_versions(version):
     for name in ("threadgroup", "split", "column-pack-split"):
         plan = PLANS[name]
-        backend = GpuBackend(checker_kernels(version), lambda problem, plan=plan: plan)
-        with mx.stream(mx.cpu), using(backend):
+        with mx.stream(mx.cpu), eager(), forcing("checker", plan, checker_kernels(version)):
             check(MAX_WITH_INDICES, *along_plan(noise((4, 100)), plan))
 
 
 def test_a_growing_length_needs_at_most_three_kernels(kernel_target):
-    backend = kernel_backend(kernel_target)
-    before = backend.kernels.get.cache_info().currsize
+    variants = kernels_of(kernel_target).variant
+    before = variants.cache_info().currsize
     for length in [*range(8, 40), 1000, 1001, 30000, 100001]:
         check(ARGMAX, noise((1, length), mx.float16), -1)
-    assert backend.kernels.get.cache_info().currsize - before <= 3
+    assert variants.cache_info().currsize - before <= 3
 
 
 @st.composite
@@ -129,7 +127,7 @@ def problems(draw):
 @given(problems(), st.just(NVIDIA) | st.integers(7, 80).map(apple_cores))
 def test_a_plan_fits_its_device(problem, device):
     plan = plan_reduction(problem, device)
-    for launch in (plan, plan_merge(plan.splits)):
+    for launch in (plan, plan_merge(problem.outputs, plan.splits)):
         threads = launch.lanes * launch.tile
         assert launch.lanes.bit_count() == 1
         assert 0 < threads <= (256 if launch.columns else device.max_threads)
@@ -152,7 +150,7 @@ def test_the_planner_uses_each_traversal_where_it_belongs(device):
 
     assert plan(2**22, 8).lanes == 1
     assert plan(65536, 1024).lanes in (32, 64)
-    assert plan(4096, 151936).lanes > 32
+    assert plan(4096, 50000).lanes > 32
     assert plan(1, 2**26).splits >= device.cores
     assert plan(8192, 8192, inner=8192).columns == 4
 

@@ -9,11 +9,12 @@ import pytest
 
 import mlx_argred
 from arrays import awkward, noise
-from mlx_argred._backends import using
+from mlx_argred._backends import backend_for, using
+from mlx_argred._backends.replay import ReplayBackend
 from mlx_argred._backends.stock import StockBackend
-from mlx_argred._backends.transforms import with_rules
 from oracle import (
     ARGMAX,
+    ARGMIN,
     MAX_WITH_INDICES,
     MIN_WITH_INDICES,
     check_result,
@@ -25,19 +26,17 @@ from targets import CPU, GPU, STOCK
 each_kind = each_op([ARGMAX, MIN_WITH_INDICES])
 
 
-class RulesAroundStock:
-    """The GPU backend's transform rules, around code that a machine with no GPU can trace."""
+def prepare_stock(shape, dtype, reduction, stream):
+    return lambda a: StockBackend().arg_reduce(a, reduction, stream)
 
-    name = "rules"
-    run = StockBackend().arg_reduce
 
-    def arg_reduce(self, a, reduction, stream):
-        return with_rules(self.run, reduction, stream)(a)
+# The GPU backend's transform rules, around code that a machine with no GPU can trace.
+RULES = ReplayBackend("rules", prepare_stock)
 
 
 @pytest.fixture(params=[CPU, STOCK, "rules", GPU])
 def traced(request):
-    backend = {"stock": StockBackend(), "rules": RulesAroundStock()}.get(request.param)
+    backend = {"stock": StockBackend(), "rules": RULES}.get(request.param)
     with mx.stream(mx.cpu if request.param == "cpu" else mx.default_device()), using(backend):
         yield request.param
 
@@ -88,7 +87,8 @@ def test_vmap_nests(traced, op):
 def test_vmap_over_scalars_and_over_an_empty_batch(traced):
     values, indices = mx.vmap(lambda a: list(MAX_WITH_INDICES(a)))(mx.array([4.0, 2.0]))
     assert (values.tolist(), indices.tolist()) == ([4, 2], [0, 0])
-    assert mx.vmap(ARGMAX)(mx.zeros((0, 3))).shape == (0,)
+    if mlx_argred.backend() != "stock":  # MLX's own rule refuses an empty batch
+        assert mx.vmap(ARGMAX)(mx.zeros((0, 3))).shape == (0,)
 
 
 def chosen(op, a, axis):
@@ -171,15 +171,22 @@ def test_async_eval_on_an_explicit_stream(lazy_target, op):
     check_result(op, result, a * 2, -1)
 
 
-def test_threads_may_call_at_once(lazy_target):
-    device = mx.default_device()
+def test_threads_may_call_at_once(traced):
+    device, backend = mx.default_device(), backend_for("argmax", None)
 
     def work(seed):
         rows = np.random.default_rng(seed).standard_normal((4, 300000), np.float32)
-        with using(StockBackend() if lazy_target == "stock" else None):
+        with using(backend):
             got = [ARGMAX(mx.array(rows), 1, stream=device).tolist() for _ in range(10)]
         mx.clear_streams()
         return got == [rows.argmax(1).tolist()] * 10
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, range(4)))
+
+
+def test_answers_stay_right_while_old_shapes_are_forgotten(traced):
+    a = noise((2, 400))
+    for length in [*range(2, 400), 2, 3]:
+        op = (ARGMAX, ARGMIN)[length % 2]
+        check_result(op, op(a[:, :length], 1), a[:, :length], 1)

@@ -4,6 +4,8 @@ A shapeless trace keeps whatever shortcut a shape led to, so each one here must 
 every shape or make that trace raise.
 """
 
+from functools import partial
+
 import mlx.core as mx
 
 from .base import ArgReduction, Order, Stream
@@ -16,7 +18,7 @@ class StockBackend:
 
     def arg_reduce(self, a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
         if a.size == 0:  # mx.argmax refuses an empty batch
-            return with_rules(empty_results, reduction, stream)(a)
+            return with_rules(partial(empty_results, reduction, stream), self, reduction, stream)(a)
         rows = as_rows(mx.stop_gradient(a, stream=stream), reduction, stream)
         indices = with_kept_dims(_first_best(rows, reduction.order, stream), reduction, stream)
         if not reduction.with_values:

@@ -1,33 +1,32 @@
 """vmap, vjp and jvp rules for code that has none, such as a custom kernel."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import cast
 
 import mlx.core as mx
 
-from .base import ArgReduction, Stream
+from .base import ArgReduction, Backend, Stream
 from .gather import gather
 
-Run = Callable[[mx.array, ArgReduction, Stream], list[mx.array]]
 Function = Callable[[mx.array], list[mx.array]]
 
 
-@lru_cache(maxsize=256)
-def with_rules(run: Run, reduction: ArgReduction, stream: Stream) -> Function:
-    """`run` as a function of the array alone. A shapeless compile of it raises."""
+def with_rules(
+    run: Function, backend: Backend, reduction: ArgReduction, stream: Stream
+) -> Function:
+    """`run`, which computes `reduction`, with rules that call `backend` for whatever they need.
 
-    @mx.custom_function
-    def opaque(a: mx.array) -> list[mx.array]:
-        return run(a, reduction, stream)
+    A shapeless compile of the result raises.
+    """
+    opaque = mx.custom_function(run)
+    call = cast(Function, opaque)
 
     @opaque.vmap
     def _vmap(a: mx.array, axis: int) -> tuple[list[mx.array], list[int]]:
         batched, result_axis = reduction.batched(axis)
-        results = with_rules(run, batched, stream)(a)
+        results = backend.arg_reduce(a, batched, stream)
         return results, [result_axis] * len(results)
 
-    call = cast(Function, opaque)
     if not reduction.with_values:
         return lambda a: call(mx.stop_gradient(a, stream=stream))
 
@@ -40,7 +39,7 @@ def with_rules(run: Run, reduction: ArgReduction, stream: Stream) -> Function:
 
     @opaque.jvp
     def _jvp(a: mx.array, tangent: mx.array) -> list[mx.array]:
-        (indices,) = with_rules(run, reduction._replace(with_values=False), stream)(a)
+        (indices,) = backend.arg_reduce(a, reduction._replace(with_values=False), stream)
         return [mx.zeros_like(indices, stream=stream), gather(tangent, indices, reduction, stream)]
 
     def indices_and_values(a: mx.array) -> list[mx.array]:
@@ -50,7 +49,7 @@ def with_rules(run: Run, reduction: ArgReduction, stream: Stream) -> Function:
     return indices_and_values
 
 
-def empty_results(a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
+def empty_results(reduction: ArgReduction, stream: Stream, a: mx.array) -> list[mx.array]:
     """The results for an empty batch."""
     dtypes = [mx.uint32, a.dtype] if reduction.with_values else [mx.uint32]
     return [mx.zeros(reduction.result_shape(a.shape), dtype, stream=stream) for dtype in dtypes]

@@ -2,49 +2,67 @@
 
 import re
 import zlib
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from importlib.resources import files
-from typing import NamedTuple, cast
+from typing import cast
 
 import mlx.core as mx
 
+from ..base import Shape
+
 Kernel = Callable[..., list[mx.array]]
-KernelFactory = Callable[..., object]  # mx.fast.metal_kernel, or one with its signature
+Macros = tuple[tuple[str, str | int], ...]
+Outputs = dict[str, tuple[Shape, mx.Dtype]]
 
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 
-class Variant(NamedTuple):
-    """What is compiled into a kernel. Sizes are not: they arrive with each launch."""
-
-    body: str
-    operator: str
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    macros: tuple[tuple[str, str | int], ...]
-
-
 class Kernels:
-    """Makes each variant once, with the prelude of `dialect`."""
+    """Makes each variant once. `make_kernel` has the signature of `mx.fast.metal_kernel`."""
 
-    def __init__(self, dialect: str, make_kernel: KernelFactory) -> None:
+    def __init__(self, dialect: str, make_kernel: Callable[..., object]) -> None:
         self.dialect = dialect
         self._make_kernel = make_kernel
-        self.get = cache(self._make)
+        self.variant = cache(self._make_variant)
 
-    def _make(self, variant: Variant) -> Kernel:
-        prelude, body = f"prelude_{self.dialect}.h", _read(variant.body)
-        macros = (*variant.macros, ("OUTPUTS", ", ".join(variant.outputs)))
+    def launch(
+        self,
+        sources: tuple[str, ...],
+        macros: Macros,
+        outputs: Outputs,
+        *,
+        groups: tuple[int, int, int],
+        threads: tuple[int, int],
+    ) -> Kernel:
+        """A launch of whole threadgroups that still takes `inputs` and `stream`.
+
+        The last of `sources` is the kernel's body. Only they and `macros` are compiled in.
+        """
+        shapes, dtypes = zip(*outputs.values(), strict=True)
+        return partial(
+            self.variant(sources, macros, tuple(outputs)),
+            output_shapes=shapes,
+            output_dtypes=dtypes,
+            grid=(groups[0] * threads[0], groups[1] * threads[1], groups[2]),
+            threadgroup=(*threads, 1),
+        )
+
+    def _make_variant(
+        self, sources: tuple[str, ...], macros: Macros, outputs: tuple[str, ...]
+    ) -> Kernel:
+        *headers, body = sources
+        macros = (*macros, ("OUTPUTS", ", ".join(outputs)))
         header = "".join(f"#define ARGRED_{name} {value}\n" for name, value in macros)
-        header += _expand([prelude, variant.operator, *_INCLUDE.findall(body)], set())
+        includes = [f"prelude_{self.dialect}.h", *headers, *_INCLUDE.findall(_read(body))]
+        header += _expand(includes, set())
         kernel = self._make_kernel(
             # MLX keeps compiled kernels by name.
-            name=f"argred_{variant.body.partition('.')[0]}_{zlib.crc32(header.encode()):08x}",
-            input_names=variant.inputs,
-            output_names=variant.outputs,
+            name=f"argred_{body.partition('.')[0]}_{zlib.crc32(header.encode()):08x}",
+            input_names=["x"],
+            output_names=outputs,
             header=header,
-            source=_INCLUDE.sub("", body),
+            source=_INCLUDE.sub("", _read(body)),
             ensure_row_contiguous=False,
         )
         return cast(Kernel, kernel)
@@ -58,7 +76,7 @@ def _read(name: str) -> str:
     return "".join(f"{line}\n" for line in lines if line)
 
 
-def _expand(names: list[str], seen: set[str]) -> str:
+def _expand(names: Sequence[str], seen: set[str]) -> str:
     """The files, each once and after those it includes."""
     text = ""
     for name in names:

@@ -1,0 +1,80 @@
+"""Time many GPU plans for each case, and show where the planner's choice falls among them."""
+
+import argparse
+from collections.abc import Iterator
+from itertools import product
+
+import mlx.core as mx
+
+from mlx_argred._backends import using
+from mlx_argred._backends.gpu import planned_backend, this_gpu
+from mlx_argred._backends.gpu.devices import Device
+from mlx_argred._backends.gpu.plan import THREADS, Plan, Problem, plan_reduction
+from mlx_argred._backends.gpu.view import View
+
+from .cases import SUITES, Case
+from .libraries import Ours
+from .timing import (
+    Call,
+    copies_to_rotate,
+    has_kernel_clock,
+    kernel_times,
+    rotating_call,
+    wall_times,
+)
+
+
+def neighbours(plan: Plan, device: Device) -> Iterator[Plan]:
+    """Plans with up to four times as many, or as few, lanes and splits."""
+    sizes = (128, THREADS) if plan.columns else (128, THREADS, device.max_threads)
+    for threads, lanes, splits in product(sizes, (1, 2, 4, 8, 16), (1, 2, 4, 8, 16)):
+        lanes, splits = max(plan.lanes * lanes // 4, 1), max(plan.splits * splits // 4, 1)
+        if lanes <= threads:
+            yield plan._replace(lanes=lanes, tile=threads // lanes, splits=splits)
+
+
+def tune(case: Case) -> str:
+    kernels, device = this_gpu()
+    view = View(case.shape, (case.axis % len(case.shape),))
+    chosen = plan_reduction(Problem(view.outputs, view.length, view.inner, case.dtype.size), device)
+    plans = list({chosen, *neighbours(chosen, device)})
+    ours = Ours()
+    function = ours.function(case)
+    assert function is not None
+    call = rotating_call(ours, function, ours.load(case, copies_to_rotate(case)))
+
+    def following(plan: Plan) -> Call:
+        backend = planned_backend(kernels, lambda problem: plan)
+
+        def planned_call() -> None:
+            with using(backend):
+                call()
+
+        planned_call()
+        return planned_call
+
+    calls = [following(plan) for plan in plans]
+    times = (
+        kernel_times(calls, [16] * len(calls)) if has_kernel_clock() else wall_times(calls, 0.05)
+    )
+    ranked = sorted(zip(times, plans, strict=True))
+    return "\n".join(
+        f"  {time:8.1f} us  {plan}{'  <- the planner' if plan == chosen else ''}"
+        for place, (time, plan) in enumerate(ranked)
+        if place < 3 or plan == chosen
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.tune", description=__doc__)
+    parser.add_argument("suites", nargs="+", choices=SUITES)
+    suites = parser.parse_args().suites
+    if mx.default_device() != mx.gpu:
+        parser.error("MLX has no GPU backend here")
+    for case in (case for suite in suites for case in SUITES[suite]):
+        print(case, tune(case), sep="\n", flush=True)
+        mx.clear_cache()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""The view of an input that kernels read: kept axes first, reduced axes last, no unit axes."""
+
+from math import prod
+
+import mlx.core as mx
+
+from ..base import Shape, Stream
+
+# MLX passes a CUDA kernel at most this many sizes and strides.
+_MAX_RANK = 10
+
+
+class View:
+    """For inputs of one shape. Without unit axes, (n,), (1, n) and (1, 1, n) share a kernel."""
+
+    def __init__(self, shape: Shape, axes: tuple[int, ...]) -> None:
+        units = [axis for axis, size in enumerate(shape) if size == 1]
+        kept = [axis for axis, size in enumerate(shape) if size > 1 and axis not in axes]
+        reduced = [axis for axis in axes if shape[axis] > 1]
+        self._order = (*units, *kept, *reduced)
+        self._in_order = kept + reduced == sorted(kept + reduced)
+
+        kept_sizes = [shape[axis] for axis in kept] or [1]
+        reduced_sizes = [shape[axis] for axis in reduced] or [1]
+        self.outputs, self.length = prod(kept_sizes), prod(reduced_sizes)
+        # The size of the input's last axis if that one is kept, and so holds neighbouring columns.
+        self.inner = kept_sizes[-1] if kept and reduced and kept[-1] > reduced[-1] else 1
+        if len(kept_sizes) + len(reduced_sizes) > _MAX_RANK:
+            kept_sizes, reduced_sizes, self.inner = [self.outputs], [self.length], 1
+        self._shape = (*kept_sizes, *reduced_sizes)
+        self.macros = (("KEPT_RANK", len(kept_sizes)), ("REDUCED_RANK", len(reduced_sizes)))
+
+    def of(self, a: mx.array, stream: Stream) -> mx.array:
+        """Copies nothing, unless the input has too many axes."""
+        if not self._in_order:
+            a = mx.transpose(a, self._order, stream=stream)
+        return mx.reshape(a, self._shape, stream=stream)
