@@ -1,5 +1,6 @@
 """The problems that the benchmark times."""
 
+from collections.abc import Callable
 from math import prod
 from typing import NamedTuple
 
@@ -8,12 +9,23 @@ import mlx.core as mx
 F32, F16, BF16 = mx.float32, mx.float16, mx.bfloat16
 VOCABULARY = 151936
 
+PATTERNS: dict[str, Callable[[mx.array], mx.array]] = {
+    "noise": lambda a: a,
+    "sorted": lambda a: mx.sort(a, -1),
+    "reversed": lambda a: -mx.sort(a, -1),
+    "constant": mx.ones_like,
+    "tied": mx.round,
+    "masked": lambda a: mx.where(a > 2.5, a, float("-inf")),
+}
+
 
 class Case(NamedTuple):
     op: str
     shape: tuple[int, ...]
     dtype: mx.Dtype
     axis: int = -1
+    k: int | None = None
+    pattern: str = "noise"
     target_us: float | None = None  # kernel time to aim for on an H100
 
     @property
@@ -27,19 +39,28 @@ class Case(NamedTuple):
     @property
     def moved_bytes(self) -> int:
         """The input once, and the results."""
-        result_size = 4 + self.dtype.size * self.op.endswith("with_indices")
+        result_size = (4 + self.dtype.size * self.op.endswith("with_indices")) * (self.k or 1)
         return self.input_bytes + prod(self.shape) // self.shape[self.axis] * result_size
 
     def sample(self) -> mx.array:
-        """The same noise at every call, in a new buffer."""
+        """The same input at every call, in a new buffer."""
         key = mx.random.key(0)
         if mx.issubdtype(self.dtype, mx.floating):
-            return mx.random.normal(self.shape, key=key).astype(self.dtype)
+            return PATTERNS[self.pattern](mx.random.normal(self.shape, key=key)).astype(self.dtype)
         return mx.random.randint(0, 2**30, self.shape, key=key).astype(self.dtype)
 
     def __str__(self) -> str:
-        axis = "" if self.axis == -1 else f", axis {self.axis}"
-        return f"{self.op} {'x'.join(map(str, self.shape))} {self.dtype_name}{axis}"
+        parts = [f"{self.op} {'x'.join(map(str, self.shape))} {self.dtype_name}"]
+        parts += [f"axis {self.axis}"] * (self.axis != -1) + [f"k {self.k}"] * (self.k is not None)
+        return ", ".join(parts + [self.pattern] * (self.pattern != "noise"))
+
+    @property
+    def arguments(self) -> dict[str, int]:
+        return {"axis": self.axis} if self.k is None else {"axis": self.axis, "k": self.k}
+
+
+def _top(shape: tuple[int, ...], dtype: mx.Dtype, k: int, target_us: float | None = None) -> Case:
+    return Case("argtopk", shape, dtype, k=k, target_us=target_us)
 
 
 SUITES = {
@@ -77,6 +98,38 @@ SUITES = {
         Case("max_with_indices", (16, VOCABULARY), BF16),
         Case("max_with_indices", (100000, 256), F32),
     ],
+    "topk": [
+        _top((1, VOCABULARY), BF16, 50, 7.3),
+        _top((64, VOCABULARY), BF16, 50, 19),
+        _top((1, 128), BF16, 8, 2.5),
+        _top((1024, 160), BF16, 6, 4),
+        _top((8192, 256), F32, 8, 10),
+        _top((1024, 100000), F32, 10, 160),
+        _top((64, 131072), F32, 2048, 31),
+    ],
+    "topk-other": [
+        _top((1, 8), F32, 2),
+        _top((8192, 8), BF16, 2),
+        _top((300, 512), F32, 10),
+        Case("topk_with_indices", (4096, 384), BF16, k=8),
+        _top((1, 32000), F16, 5),
+        _top((7, 50257), F32, 40),
+        Case("topk_with_indices", (256, 262144), BF16, k=256),
+        _top((1, 3001), F32, 2048),
+        _top((1, 70001), BF16, 512),
+        _top((512, 9001), F32, 1024),
+        _top((5000, 20011), F32, 100),
+        _top((20000, 1000), F32, 5),
+        Case("argtopk", (8, 1, 2048, 4), BF16, -2, k=250),
+        Case("argtopk", (4096, 4096), F32, 0, k=10),
+        _top((1, 10**7), F32, 10000),
+        _top((4, 100000), F32, 100000),
+    ],
+    "topk-patterns": [
+        case._replace(pattern=pattern)
+        for case in (_top((1, VOCABULARY), BF16, 50), _top((64, 131072), F32, 2048))
+        for pattern in PATTERNS
+    ],
     "argmax-cpu": [
         Case("argmax", (1, 10), F32),
         Case("argmax", (1, VOCABULARY), BF16),
@@ -90,5 +143,14 @@ SUITES = {
         Case("argmax", (8, 21, 128, 128), F32, 1),
         Case("argmax", (2001, 3001), mx.uint8),
         Case("max_with_indices", (20000, 256), F32),
+    ],
+    "topk-cpu": [
+        _top((1, 128), BF16, 8),
+        _top((1, VOCABULARY), BF16, 50),
+        _top((16, VOCABULARY), BF16, 50),
+        _top((8192, 256), F32, 8),
+        _top((16, 131072), F32, 2048),
+        _top((100, 100000), F32, 10),
+        Case("argtopk", (64, 1, 2048, 4), F32, -2, k=250),
     ],
 }

@@ -40,16 +40,20 @@ class Mlx:
     def op(self, case: Case) -> Callable[..., Any] | None:
         if case.op == "max_with_indices":
             return lambda a, axis: (mx.max(a, axis), mx.argmax(a, axis))
+        if case.op == "argtopk":
+            return partial(_partition, mx.argpartition)
+        if case.op == "topk_with_indices":
+            return _mlx_topk_with_indices
         return getattr(mx, case.op, None)
 
     def function(self, case: Case) -> Function | None:
         op = self.op(case)
         if op is None:
             return None
+        function = partial(op, **case.arguments)
         if self.interface == "vmapped":
             mapped = 1 if case.axis == 0 else 0
-            return mx.vmap(partial(op, axis=case.axis - (case.axis > 0)), mapped)
-        function = partial(op, axis=case.axis)
+            return mx.vmap(partial(function, axis=case.axis - (case.axis > 0)), mapped)
         return mx.compile(function) if self.interface == "compiled" else function
 
     def load(self, case: Case, copies: int) -> list[Any]:
@@ -80,7 +84,9 @@ class NumPy:
 
     def function(self, case: Case) -> Function | None:
         op = getattr(self.module, case.op, None)
-        return None if op is None or case.dtype == mx.bfloat16 else partial(op, axis=case.axis)
+        if case.op == "argtopk" and not self.on_gpu:  # CuPy's argpartition is a full sort
+            op = partial(_partition, self.module.argpartition)
+        return None if op is None or case.dtype == mx.bfloat16 else partial(op, **case.arguments)
 
     def load(self, case: Case, copies: int) -> list[Any]:
         first = self.module.array(import_module("numpy").asarray(case.sample()))
@@ -99,6 +105,8 @@ class PyTorch:
         self.device = "cpu" if not on_gpu else "mps" if mx.metal.is_available() else "cuda"
 
     def function(self, case: Case) -> Function | None:
+        if case.k is not None:
+            return partial(self.torch.topk, k=case.k, dim=case.axis)
         op = getattr(self.torch, case.op.removesuffix("_with_indices"), None)
         return None if op is None else partial(op, dim=case.axis)
 
@@ -110,6 +118,16 @@ class PyTorch:
     def wait(self, result: Any) -> None:
         if self.on_gpu:
             getattr(self.torch, self.device).synchronize()
+
+
+def _partition(argpartition: Callable[..., Any], a: Any, k: int, axis: int) -> Any:
+    """The usual idiom for the k largest, which promises no order."""
+    return argpartition(a, -k, axis)[(slice(None),) * (axis % a.ndim) + (slice(-k, None),)]
+
+
+def _mlx_topk_with_indices(a: mx.array, k: int, axis: int) -> tuple[mx.array, mx.array]:
+    indices = _partition(mx.argpartition, a, k, axis)
+    return mx.take_along_axis(a, indices, axis), indices
 
 
 def installed_peers(interface: str) -> list[Library]:

@@ -67,19 +67,27 @@ def _check(case: Case, ours: Ours, peers: list[Library]) -> tuple[float, int]:
     first_call = perf_counter() - start
     scratch = mx.get_peak_memory() - before - (case.moved_bytes - case.input_bytes)
 
-    answer = _answer(result)
+    # Peers break ties across the k-th place as they like, so only the values they pick must agree.
+    answer = _answer(case, a, result)
     with mlx_argred.stock_ops():
-        answers = {"stock_ops()": _answer(getattr(mlx_argred, case.op)(a, axis=case.axis))}
+        exact = _indices(getattr(mlx_argred, case.op)(a, **case.arguments))
+    if not mx.array_equal(exact, _indices(result)):
+        raise SystemExit(f"{case}: our indices differ from those inside stock_ops()")
     for peer in peers:
-        if function := peer.function(case):
-            answers[peer.name] = _answer(function(peer.load(case, 1)[0]))
-    for name, other in answers.items():
-        if other != answer:
-            raise SystemExit(f"{case}: our answer differs from that of {name}")
+        function = peer.function(case)
+        if function and not mx.array_equal(
+            answer, _answer(case, a, function(peer.load(case, 1)[0]))
+        ):
+            raise SystemExit(f"{case}: our answer differs from that of {peer.name}")
     return first_call, max(scratch, 0)
 
 
-def _answer(result: Any) -> list[int]:
-    """An even sample of the indices."""
-    indices = (result[1] if isinstance(result, tuple) else result).reshape(-1)
-    return list(indices[:: 1 + len(indices) // 100_000].tolist())
+def _indices(result: Any) -> mx.array:
+    indices = result[1] if isinstance(result, tuple) else result
+    return indices if isinstance(indices, mx.array) else mx.array(indices.tolist())
+
+
+def _answer(case: Case, a: mx.array, result: Any) -> mx.array:
+    if case.k is None:
+        return _indices(result)
+    return mx.sort(mx.take_along_axis(a, _indices(result), case.axis), case.axis)

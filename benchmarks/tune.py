@@ -7,9 +7,10 @@ from itertools import product
 import mlx.core as mx
 
 from mlx_argred._backends import using
-from mlx_argred._backends.gpu import planned_backend, this_gpu
+from mlx_argred._backends.gpu import kernel_backend, this_gpu
 from mlx_argred._backends.gpu.devices import Device
-from mlx_argred._backends.gpu.plan import THREADS, Plan, Problem, plan_reduction
+from mlx_argred._backends.gpu.plan import SIMD_SIZE, THREADS, Plan, plan_reduction
+from mlx_argred._backends.gpu.top_k_plan import TopKPlan, plan_top_k
 from mlx_argred._backends.gpu.view import View
 
 from .cases import SUITES, Case
@@ -27,24 +28,38 @@ from .timing import (
 def neighbours(plan: Plan, device: Device) -> Iterator[Plan]:
     """Plans with up to four times as many, or as few, lanes and splits."""
     sizes = (128, THREADS) if plan.columns else (128, THREADS, device.max_threads)
-    for threads, lanes, splits in product(sizes, (1, 2, 4, 8, 16), (1, 2, 4, 8, 16)):
-        lanes, splits = max(plan.lanes * lanes // 4, 1), max(plan.splits * splits // 4, 1)
+    for threads, lanes, splits in product(sizes, _near(plan.lanes), _near(plan.splits)):
         if lanes <= threads:
             yield plan._replace(lanes=lanes, tile=threads // lanes, splits=splits)
 
 
+def top_k_neighbours(plan: TopKPlan) -> Iterator[TopKPlan]:
+    """Plans with other tiles, which need no new kernel."""
+    if plan.tile_packs:
+        for packs, lanes in product(_near(plan.tile_packs), _near(plan.tile_lanes)):
+            if lanes <= min(packs, SIMD_SIZE):
+                yield plan._replace(tile_packs=packs, tile_lanes=lanes)
+
+
+def _near(number: int) -> set[int]:
+    return {max(number * quarters // 4, 1) for quarters in (1, 2, 4, 8, 16)}
+
+
 def tune(case: Case) -> str:
     kernels, device = this_gpu()
-    view = View(case.shape, (case.axis % len(case.shape),))
-    chosen = plan_reduction(Problem(view.outputs, view.length, view.inner, case.dtype.size), device)
-    plans = list({chosen, *neighbours(chosen, device)})
+    problem = View(case.shape, (case.axis % len(case.shape),)).problem(case.dtype)
+    chosen = (
+        plan_reduction(problem, device) if case.k is None else plan_top_k(problem, case.k, device)
+    )
+    others = neighbours(chosen, device) if isinstance(chosen, Plan) else top_k_neighbours(chosen)
+    plans: list[Plan | TopKPlan] = [chosen, *(plan for plan in others if plan != chosen)]
     ours = Ours()
     function = ours.function(case)
     assert function is not None
     call = rotating_call(ours, function, ours.load(case, copies_to_rotate(case)))
 
-    def following(plan: Plan) -> Call:
-        backend = planned_backend(kernels, lambda problem: plan)
+    def following(plan: Plan | TopKPlan) -> Call:
+        backend = kernel_backend(kernels, device, plan)
 
         def planned_call() -> None:
             with using(backend):

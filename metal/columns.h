@@ -20,7 +20,7 @@ struct ArgredColumnReader {
 
   ARGRED_FN Item load(uint32_t index) const ARGRED_THREAD {
     const Pointer first = top + argred_offset(axes, index);
-    if (WIDE) return argred_load<Bits, ARGRED_COLUMNS>(first);
+    if (WIDE) return argred_load<Bits, ARGRED_COLUMNS, true>(first);
     return argred_gather<Bits, ARGRED_COLUMNS>(first, column_stride);
   }
   ARGRED_FN void add(Item item, uint32_t index) ARGRED_THREAD {
@@ -49,11 +49,11 @@ ARGRED_FN ArgredColumns<Op> argred_reduce_columns(Pointer top, ArgredLayout layo
   if (ARGRED_COLUMNS > 1 && stride == 1 && argred_until_aligned<ARGRED_COLUMNS>(top) == 0 &&
       argred_strides_are_multiples(axes, ARGRED_COLUMNS)) {
     const ArgredColumnReader<Op, Pointer, true> reader = {top, axes, 1, argred_empty_columns<Op>()};
-    return argred_visit(reader, lane, length, lanes).columns;
+    return argred_visit<4>(reader, lane, length, lanes).columns;
   }
   const ArgredColumnReader<Op, Pointer, false> reader = {top, axes, stride,
                                                          argred_empty_columns<Op>()};
-  return argred_visit(reader, lane, length, lanes).columns;
+  return argred_visit<4>(reader, lane, length, lanes).columns;
 }
 
 // Threads at y = 0 get the merge over y. The whole threadgroup must call this together; its height

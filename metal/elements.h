@@ -23,6 +23,15 @@ struct ArgredElements {
   static ARGRED_FN Bits narrow(Word word) { return Bits(word >> padding()); }
   static ARGRED_FN Word key(Bits bits) { return argred_key(order(), widen(bits)); }
 
+  // Some element that has `key`: argred_rank, run backwards.
+  static ARGRED_FN Bits with_key(Word key) {
+    const Word rise = key - order().bias;
+    if (ARGRED_KIND != ARGRED_FLOAT) return narrow(ARGRED_LARGEST ? rise : Word(0) - rise);
+    const Word sign = ~(~Word(0) >> 1);
+    const Word number = (rise & sign) != 0 ? sign | (Word(0) - rise) : rise;
+    return narrow(ARGRED_LARGEST ? number : number ^ sign);
+  }
+
   static ARGRED_FN Word best_key(Pack pack) {
     const bool by_pairs = ARGRED_HAS_BEST_PAIR && ARGRED_KIND == ARGRED_FLOAT && sizeof(Bits) == 2;
     if (by_pairs) {

@@ -74,15 +74,25 @@ ARGRED_FN Bits argred_element(ArgredPack<Bits, N> pack, int position) {
   return Bits(pack.words[byte / 4] >> (byte % 4 * 8));
 }
 
-// One load of an aligned pack of 4, 8 or 16 bytes.
-template <typename Bits, int N, typename Pointer>
+// `pack` with `bits` at a position that was zero.
+template <typename Bits, int N>
+ARGRED_FN ArgredPack<Bits, N> argred_with_element(ArgredPack<Bits, N> pack, int position,
+                                                  uint64_t bits) {
+  const int byte = position * int(sizeof(Bits));
+  pack.words[byte / 4] |= uint32_t(bits) << (byte % 4 * 8);
+  if (sizeof(Bits) == 8) pack.words[byte / 4 | 1] = uint32_t(bits >> 32);
+  return pack;
+}
+
+// One load of an aligned pack of 4, 8 or 16 bytes. ONCE says that no one will read it again.
+template <typename Bits, int N, bool ONCE, typename Pointer>
 ARGRED_FN ArgredPack<Bits, N> argred_load(Pointer first) {
   if (N * sizeof(Bits) == 16) {
-    const uint4 words = argred_read_once(argred_cast<uint4>(first));
+    const uint4 words = argred_read<ONCE>(argred_cast<uint4>(first));
     return {{words.x, words.y, words.z, words.w}};
   }
   if (N * sizeof(Bits) == 8) {
-    const uint2 words = argred_read_once(argred_cast<uint2>(first));
+    const uint2 words = argred_read<ONCE>(argred_cast<uint2>(first));
     return {{words.x, words.y, 0, 0}};
   }
   return {{*argred_cast<uint32_t>(first), 0, 0, 0}};
@@ -94,10 +104,7 @@ ARGRED_FN ArgredPack<Bits, N> argred_gather(Pointer first, int64_t stride) {
   ArgredPack<Bits, N> pack = {{0, 0, 0, 0}};
   ARGRED_UNROLL
   for (int position = 0; position < N; position++) {
-    const int byte = position * int(sizeof(Bits));
-    const uint64_t bits = first[position * stride];
-    pack.words[byte / 4] |= uint32_t(bits) << (byte % 4 * 8);
-    if (sizeof(Bits) == 8) pack.words[byte / 4 | 1] = uint32_t(bits >> 32);
+    pack = argred_with_element(pack, position, first[position * stride]);
   }
   return pack;
 }

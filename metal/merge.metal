@@ -14,7 +14,7 @@ ArgredOp::State state = ArgredOp::identity();
 if (output < outputs) {
   const ArgredPartialReader<ArgredOp> reader = {
       argred_cast<ArgredOp::State>(x) + uint64_t(output) * splits, state};
-  state = argred_visit(reader, team.lane, splits, team.lanes).state;
+  state = argred_visit<4>(reader, team.lane, splits, team.lanes).state;
 }
 state = argred_merge_team<ArgredOp>(state, team, scratch);
 if (output < outputs && team.lane == 0) ARGRED_STORE(state, output);

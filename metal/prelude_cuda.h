@@ -10,6 +10,13 @@
 #define ARGRED_THREADGROUP
 #define ARGRED_SHARED __shared__
 
+// MLX writes the kernel's signature. Without a bound, the compiler may take more registers than a
+// large threadgroup can have.
+#ifdef ARGRED_THREADS
+#undef __global__
+#define __global__ __attribute__((global)) __launch_bounds__(ARGRED_THREADS)
+#endif
+
 // Kernel bodies use Metal's names, because MLX finds them by searching the body's text.
 #define thread_position_in_threadgroup threadIdx
 #define threadgroup_position_in_grid blockIdx
@@ -23,13 +30,27 @@ ARGRED_FN const To* argred_cast(const From* pointer) {
   return (const To*)pointer;
 }
 
-// A load that the cache may evict first. On an H100 it reads large inputs 2 to 4% faster.
-template <typename Value>
-ARGRED_FN Value argred_read_once(const Value* pointer) {
-  return __ldcs(pointer);
+// The cache may evict first what is read ONCE. An H100 then reads large inputs 2 to 4% faster.
+template <bool ONCE, typename Value>
+ARGRED_FN Value argred_read(const Value* pointer) {
+  return ONCE ? __ldcs(pointer) : *pointer;
 }
 
 ARGRED_FN void argred_barrier() { __syncthreads(); }
+
+ARGRED_FN void argred_device_barrier() { __syncthreads(); }
+
+typedef uint32_t ArgredCounter;
+
+ARGRED_FN uint32_t argred_counter_add(ArgredCounter* counter, uint32_t amount) {
+  return atomicAdd(counter, amount);
+}
+
+ARGRED_FN uint32_t argred_counter_read(ArgredCounter* counter) { return *counter; }
+
+ARGRED_FN void argred_counter_clear(ArgredCounter* counter) { *counter = 0; }
+
+ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - __clz(value); }
 
 ARGRED_FN uint32_t argred_trailing_zeros(uint32_t value) { return __ffs(value) - 1; }
 
@@ -47,6 +68,24 @@ ARGRED_FN uint32_t argred_simd_max(uint32_t value) {
 }
 
 ARGRED_FN uint32_t argred_simd_min(uint32_t value) { return ~argred_simd_max(~value); }
+
+ARGRED_FN uint32_t argred_simd_sum(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(~0u, value);
+#else
+  for (uint32_t mask = 16; mask > 0; mask /= 2) value += argred_shuffle_xor(value, mask);
+  return value;
+#endif
+}
+
+ARGRED_FN uint32_t argred_simd_running_sum(uint32_t value) {
+  ARGRED_UNROLL
+  for (uint32_t distance = 1; distance < 32; distance *= 2) {
+    const uint32_t below = __shfl_up_sync(~0u, value, distance);
+    if (thread_index_in_simdgroup >= distance) value += below;
+  }
+  return value;
+}
 
 // Two half floats against two others in one instruction, exact on subnormals. It cuts the work for
 // a pack to a third.

@@ -21,17 +21,39 @@ ARGRED_FN const constant To* argred_cast(const constant From* pointer) {
   return (const constant To*)pointer;
 }
 
-template <typename Value>
-ARGRED_FN Value argred_read_once(const device Value* pointer) {
+template <bool ONCE, typename Value>
+ARGRED_FN Value argred_read(const device Value* pointer) {
   return *pointer;
 }
 
-template <typename Value>
-ARGRED_FN Value argred_read_once(const constant Value* pointer) {
+template <bool ONCE, typename Value>
+ARGRED_FN Value argred_read(const constant Value* pointer) {
   return *pointer;
 }
 
 ARGRED_FN void argred_barrier() { threadgroup_barrier(mem_flags::mem_threadgroup); }
+
+// Orders the threadgroup's accesses to device memory too.
+ARGRED_FN void argred_device_barrier() {
+  threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device);
+}
+
+typedef atomic_uint ArgredCounter;
+
+// Returns the count from before.
+ARGRED_FN uint32_t argred_counter_add(threadgroup ArgredCounter* counter, uint32_t amount) {
+  return atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
+
+ARGRED_FN uint32_t argred_counter_read(threadgroup ArgredCounter* counter) {
+  return atomic_load_explicit(counter, memory_order_relaxed);
+}
+
+ARGRED_FN void argred_counter_clear(threadgroup ArgredCounter* counter) {
+  atomic_store_explicit(counter, 0u, memory_order_relaxed);
+}
+
+ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - clz(value); }
 
 ARGRED_FN uint32_t argred_trailing_zeros(uint32_t value) { return ctz(value); }
 
@@ -42,6 +64,13 @@ ARGRED_FN uint32_t argred_shuffle_xor(uint32_t value, uint32_t mask) {
 ARGRED_FN uint32_t argred_simd_max(uint32_t value) { return simd_max(value); }
 
 ARGRED_FN uint32_t argred_simd_min(uint32_t value) { return simd_min(value); }
+
+ARGRED_FN uint32_t argred_simd_sum(uint32_t value) { return simd_sum(value); }
+
+// The sum over this lane and those below it.
+ARGRED_FN uint32_t argred_simd_running_sum(uint32_t value) {
+  return simd_prefix_inclusive_sum(value);
+}
 
 // Apple GPUs flush subnormals in float compares, so half floats go through their keys too.
 #define ARGRED_HAS_BEST_PAIR 0

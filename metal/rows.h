@@ -13,7 +13,7 @@ struct ArgredPackReader {
 
   ARGRED_FN Item load(uint32_t pack) const ARGRED_THREAD {
     typedef typename Op::Bits Bits;
-    return argred_load<Bits, 16 / sizeof(Bits)>(argred_cast<uint4>(middle) + pack);
+    return argred_load<Bits, 16 / sizeof(Bits), true>(argred_cast<uint4>(middle) + pack);
   }
   ARGRED_FN void add(Item item, uint32_t pack) ARGRED_THREAD {
     scan = Op::add_pack(scan, item, head + pack * uint32_t(16 / sizeof(typename Op::Bits)));
@@ -53,13 +53,13 @@ ARGRED_FN typename Op::State argred_reduce_row(Pointer row, ArgredAxes axes, uin
   typename Op::State state = Op::identity();
   if (lane < packs) {
     const ArgredPackReader<Op, Pointer> reader = {row + head, head, Op::start_scan()};
-    state = Op::finish_scan(argred_visit(reader, lane, packs, lanes).scan);
+    state = Op::finish_scan(argred_visit<4>(reader, lane, packs, lanes).scan);
   }
   const uint32_t rest = length - packs * width;
   if (lane < rest) {
     const ArgredElementReader<Op, Pointer> reader = {row, axes, head, packs * width,
                                                      Op::identity()};
-    state = Op::merge(state, argred_visit(reader, lane, rest, lanes).state);
+    state = Op::merge(state, argred_visit<4>(reader, lane, rest, lanes).state);
   }
   return state;
 }

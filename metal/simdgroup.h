@@ -1,4 +1,4 @@
-// Simdgroup steps on 64-bit values, which Metal lacks. All 32 lanes must call them together.
+// The preludes' steps for 64-bit values. All 32 lanes must call a simdgroup step together.
 
 ARGRED_FN uint64_t argred_join(uint32_t high, uint32_t low) { return uint64_t(high) << 32 | low; }
 
@@ -10,4 +10,9 @@ ARGRED_FN uint64_t argred_shuffle_xor(uint64_t value, uint32_t mask) {
 ARGRED_FN uint64_t argred_simd_max(uint64_t value) {
   const uint32_t high = argred_simd_max(uint32_t(value >> 32));
   return argred_join(high, argred_simd_max(uint32_t(value >> 32) == high ? uint32_t(value) : 0u));
+}
+
+ARGRED_FN uint32_t argred_bit_length(uint64_t value) {
+  const uint32_t high = uint32_t(value >> 32);
+  return high > 0 ? 32 + argred_bit_length(high) : argred_bit_length(uint32_t(value));
 }

@@ -1,21 +1,20 @@
-// Steps that every traversal shares. They take any operator with the members of ArgredOp.
+// Steps that every traversal shares. An `Op` is any operator with the members of ArgredOp.
 
 #define ARGRED_SIMD_SIZE 32u
-#define ARGRED_LOADS_IN_FLIGHT 4
 
-// Has `reader` load and add positions first, first + step, ... below count. Several loads go out
+// Has `reader` load and add positions first, first + step, ... below count. LOADS of them go out
 // before the first is used, since one at a time leaves the memory idle.
-template <typename Reader>
+template <int LOADS, typename Reader>
 ARGRED_FN Reader argred_visit(Reader reader, uint32_t first, uint32_t count, uint32_t step) {
-  typename Reader::Item items[ARGRED_LOADS_IN_FLIGHT] = {};
+  typename Reader::Item items[LOADS] = {};
   ARGRED_NO_UNROLL
-  for (; first < count; first += ARGRED_LOADS_IN_FLIGHT * step) {
+  for (; first < count; first += LOADS * step) {
     ARGRED_UNROLL
-    for (uint32_t i = 0; i < ARGRED_LOADS_IN_FLIGHT; i++) {
+    for (uint32_t i = 0; i < LOADS; i++) {
       if (first + i * step < count) items[i] = reader.load(first + i * step);
     }
     ARGRED_UNROLL
-    for (uint32_t i = 0; i < ARGRED_LOADS_IN_FLIGHT; i++) {
+    for (uint32_t i = 0; i < LOADS; i++) {
       if (first + i * step < count) reader.add(items[i], first + i * step);
     }
   }

@@ -10,15 +10,19 @@ from .argreduce import (
     nanargmax,
     nanargmin,
 )
+from .topk import argtopk, topk, topk_with_indices
 
 __all__ = [
     "ValuesAndIndices",
     "argmax",
     "argmin",
+    "argtopk",
     "backend",
     "max_with_indices",
     "min_with_indices",
     "nanargmax",
     "nanargmin",
     "stock_ops",
+    "topk",
+    "topk_with_indices",
 ]

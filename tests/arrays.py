@@ -3,11 +3,13 @@
 import mlx.core as mx
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 FLOATS = [mx.float16, mx.bfloat16, mx.float32, mx.float64]
 INTEGERS = [mx.uint8, mx.uint16, mx.uint32, mx.uint64, mx.int8, mx.int16, mx.int32, mx.int64]
 DTYPES = [mx.bool_, *INTEGERS, *FLOATS]
 GPU_DTYPES = [dtype for dtype in DTYPES if dtype != mx.float64]
+ONE_OF_EACH_WIDTH = [mx.int8, mx.bfloat16, mx.float32, mx.int64]
 
 _UNSIGNED = {1: mx.uint8, 2: mx.uint16, 4: mx.uint32, 8: mx.uint64}
 _MANTISSA_BITS = {mx.float16: 10, mx.bfloat16: 7, mx.float32: 23, mx.float64: 52}
@@ -24,6 +26,15 @@ VIEWS = {
     "broadcast-columns": lambda a: mx.broadcast_to(a[:, :, 3:4], (6, 10, 24)),
     "overlapping": lambda a: mx.as_strided(a, (4, 9, 40), (7, 3, 1), 5),
     "unit-axes": lambda a: a[2:3, :, 5:6],
+}
+
+# Each turns rows of noise into rows that are hard on a selection.
+PATTERNS = {
+    "sorted": lambda a: mx.sort(a, -1),
+    "reversed": lambda a: mx.contiguous(mx.sort(a, -1)[..., ::-1]),
+    "constant": mx.ones_like,
+    "tied": mx.round,
+    "masked": lambda a: mx.where(a > 2, a, float("-inf")),
 }
 
 
@@ -86,3 +97,14 @@ def noise(shape, dtype=mx.float32, seed=0):
         return mx.array(rng.standard_normal(shape, np.float32)).astype(dtype)
     high = 2 if dtype == mx.bool_ else 1 << 8 * dtype.size
     return from_bits(rng.integers(high, size=shape, dtype=np.uint64), dtype)
+
+
+@st.composite
+def strided_views(draw, dtype, max_axes=3):
+    shape = draw(st.lists(st.sampled_from([1, 2, 3, 4, 8, 13, 40]), min_size=1, max_size=max_axes))
+    pool = draw(st.lists(st.sampled_from(awkward_bits(dtype)), min_size=1, max_size=5))
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    a = from_bits(rng.choice(np.array(pool, np.uint64), shape), dtype)
+    steps = st.sampled_from([1, 1, 2, -1])
+    a = a[tuple(slice(draw(st.integers(0, size - 1)), None, draw(steps)) for size in shape)]
+    return a.transpose(draw(st.permutations(range(a.ndim))))

@@ -25,7 +25,7 @@ settings.load_profile("quick")
 
 def _enter(name):
     if name == "checker":
-        context = using(targets.kernel_backend(name))
+        context = using(targets.backend_of(name))
     else:
         context = mlx_argred.stock_ops() if name == "stock" else nullcontext()
     device = mx.cpu if name in ("cpu", "checker") else mx.default_device()

@@ -67,5 +67,35 @@ def check_result(op, result, a, axis, keepdims=False):
         np.testing.assert_array_equal(bits_of(result.values), bits)
 
 
+def best_first(numbers, axis, largest, ties):
+    """Every index along `axis`, ranked by a stable sort."""
+    rows = np.moveaxis(numbers, axis, -1)
+    nan = rows != rows
+    # Ranks among the distinct numbers can be negated in any dtype, and make -0 equal +0.
+    ranks = np.unique(np.where(nan, rows.dtype.type(0), rows), return_inverse=True)[1].reshape(
+        rows.shape
+    )
+    places = np.broadcast_to(np.arange(rows.shape[-1]), rows.shape)
+    keys = (places if ties == "first" else -places, -ranks if largest else ranks, ~nan)
+    return np.moveaxis(np.lexsort(keys), -1, axis)
+
+
+def check_top_k_result(values, indices, a, k, axis=-1, largest=True, ties="first"):
+    numbers, bits = numbers_of(a), bits_of(a)
+    if axis is None:
+        numbers, bits, axis = numbers.ravel(), bits.ravel(), 0
+    expected = np.take(best_first(numbers, axis, largest, ties), np.arange(k), axis)
+    if indices is not None:
+        assert (indices.dtype, indices.shape) == (mx.uint32, expected.shape)
+        np.testing.assert_array_equal(np.array(indices), expected)
+    if values is not None:
+        assert (values.dtype, values.shape) == (a.dtype, expected.shape)
+        np.testing.assert_array_equal(bits_of(values), np.take_along_axis(bits, expected, axis))
+
+
+def check_top_k(a, k, axis=-1, **order):
+    check_top_k_result(*mlx_argred.topk_with_indices(a, k, axis, **order), a, k, axis, **order)
+
+
 def check(op, a, axis, keepdims=False):
     check_result(op, op(a, axis, keepdims), a, axis, keepdims)

@@ -8,10 +8,9 @@ import pytest
 
 import metal_checker
 from mlx_argred._backends import using
-from mlx_argred._backends.gpu import planned_backend, this_gpu
+from mlx_argred._backends.gpu import kernel_backend, this_gpu
 from mlx_argred._backends.gpu.devices import apple_device
 from mlx_argred._backends.gpu.kernels import Kernels
-from mlx_argred._backends.gpu.plan import plan_reduction
 
 HAS_GPU = mx.default_device() == mx.gpu
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="no GPU")
@@ -42,12 +41,15 @@ def kernels_of(target):
     return this_gpu()[0] if target == "gpu" else checker_kernels()
 
 
+def device_of(target):
+    return this_gpu()[1] if target == "gpu" else apple_device("Apple M1")
+
+
 @cache
-def kernel_backend(target):
-    device = this_gpu()[1] if target == "gpu" else apple_device("Apple M1")
-    return planned_backend(kernels_of(target), partial(plan_reduction, device=device))
+def backend_of(target):
+    return kernel_backend(kernels_of(target), device_of(target))
 
 
 def forcing(target, plan, kernels=None):
-    """A context in which every GPU launch follows `plan`."""
-    return using(planned_backend(kernels or kernels_of(target), lambda problem: plan))
+    """A context in which GPU launches follow `plan`."""
+    return using(kernel_backend(kernels or kernels_of(target), device_of(target), plan))

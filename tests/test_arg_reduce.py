@@ -9,19 +9,19 @@ from hypothesis import strategies as st
 import mlx_argred
 from arrays import (
     FLOATS,
+    ONE_OF_EACH_WIDTH,
     VIEWS,
     awkward,
-    awkward_bits,
     each_dtype,
     from_bits,
     noise,
     numbers_of,
     skip_unless_supported,
+    strided_views,
 )
 from oracle import ARGMAX, ARGMIN, MAX_WITH_INDICES, MIN_WITH_INDICES, OPS, check, each_op
 
 NAN, INF = float("nan"), float("inf")
-ONE_OF_EACH_WIDTH = [mx.int8, mx.bfloat16, mx.float32, mx.int64]
 
 
 @each_dtype()
@@ -142,17 +142,6 @@ def test_equal_maxima_far_apart_go_to_the_lowest_index(target, dtype, winner):
     a = noise((1, 151936), dtype)
     a[0, mx.array([33, 70001, 151935])] = winner
     assert ARGMAX(a, -1).tolist() == [33]
-
-
-@st.composite
-def strided_views(draw, dtype):
-    shape = draw(st.lists(st.sampled_from([1, 2, 3, 4, 8, 13, 40]), min_size=1, max_size=3))
-    pool = draw(st.lists(st.sampled_from(awkward_bits(dtype)), min_size=1, max_size=5))
-    rng = np.random.default_rng(draw(st.integers(0, 99)))
-    a = from_bits(rng.choice(np.array(pool, np.uint64), shape), dtype)
-    steps = st.sampled_from([1, 1, 2, -1])
-    a = a[tuple(slice(draw(st.integers(0, size - 1)), None, draw(steps)) for size in shape)]
-    return a.transpose(draw(st.permutations(range(a.ndim))))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 import mlx_argred
 from mlx_argred._backends import using
 from oracle import ARGMAX, ARGMIN, OPS, each_op
-from targets import HAS_GPU, kernel_backend
+from targets import HAS_GPU, backend_of
 
 MATRIX = mx.zeros((2, 3), stream=mx.cpu)
 
@@ -73,10 +73,10 @@ def test_backend_follows_the_stream():
 
 def test_stock_ops_nests_and_holds_for_the_calling_thread_only():
     def in_thread():
-        with using(kernel_backend("checker")):
+        with using(backend_of("checker")):
             return mlx_argred.backend()
 
-    with ThreadPoolExecutor(1) as pool, using(kernel_backend("checker")):
+    with ThreadPoolExecutor(1) as pool, using(backend_of("checker")):
         with pytest.raises(KeyError), mlx_argred.stock_ops():
             assert pool.submit(in_thread).result() == "metal"
             assert mlx_argred.backend() == "stock"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from arrays import GPU_DTYPES, VIEWS, awkward, each_dtype, noise
 from mlx_argred._backends import backend_for
-from mlx_argred._backends.base import ArgReduction, Order
+from mlx_argred._backends.base import ArgReduction, Order, kept_axes
 from mlx_argred._backends.gpu.devices import NVIDIA, apple_cores, apple_device
 from mlx_argred._backends.gpu.plan import Plan, Problem, plan_merge, plan_reduction
 from oracle import ARGMAX, MAX_WITH_INDICES, MIN_WITH_INDICES, check, each_op
@@ -93,7 +93,7 @@ def test_the_axes_that_vmap_leaves_need_not_be_neighbours(kernel_target, axes):
     a = noise((3, 5, 6, 8))
     reduction = ArgReduction(axes, False, Order(largest=True), False)
     (indices,) = backend_for("argmax", None).arg_reduce(a, reduction, None)
-    moved = np.array(a).transpose(*reduction.kept_axes(4), *axes)
+    moved = np.array(a).transpose(*kept_axes(axes, 4), *axes)
     assert indices.tolist() == moved.reshape(*indices.shape, -1).argmax(-1).tolist()
 
 

@@ -23,19 +23,37 @@ class ArgReduction(NamedTuple):
     order: Order
     with_values: bool
 
-    def kept_axes(self, ndim: int) -> tuple[int, ...]:
-        return tuple(axis for axis in range(ndim) if axis not in self.axes)
-
     def result_shape(self, shape: Shape) -> Shape:
         if self.keepdims:
             return tuple(1 if axis in self.axes else size for axis, size in enumerate(shape))
-        return tuple(shape[axis] for axis in self.kept_axes(len(shape)))
+        return tuple(shape[axis] for axis in kept_axes(self.axes, len(shape)))
 
     def batched(self, batch_axis: int) -> tuple["ArgReduction", int]:
         """This search on an input with a new `batch_axis`, and that axis's place in the result."""
-        before = 0 if self.keepdims else sum(axis < batch_axis for axis in self.axes)
-        axes = tuple(axis + (axis >= batch_axis) for axis in self.axes)
-        return self._replace(axes=axes), batch_axis - before
+        axes, before = _around(self.axes, batch_axis)
+        return self._replace(axes=axes), batch_axis - (0 if self.keepdims else before)
+
+
+class TopK(NamedTuple):
+    """A search for the `k` best elements over `axes`. They take the place of the first of those."""
+
+    axes: tuple[int, ...]
+    k: int
+    largest: bool
+    ties_last: bool
+    with_values: bool
+
+    def result_shape(self, shape: Shape) -> Shape:
+        kept = [shape[axis] for axis in kept_axes(self.axes, len(shape))]
+        return (*kept[: self.axes[0]], self.k, *kept[self.axes[0] :])
+
+    def batched(self, batch_axis: int) -> tuple["TopK", int]:
+        """This search on an input with a new `batch_axis`, and that axis's place in the result."""
+        axes, before = _around(self.axes, batch_axis)
+        return self._replace(axes=axes), batch_axis - max(before - 1, 0)
+
+
+Search = ArgReduction | TopK
 
 
 class Backend(Protocol):
@@ -46,3 +64,16 @@ class Backend(Protocol):
     def arg_reduce(self, a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
         """`[indices]`, or `[indices, values]`. The indices carry no gradient."""
         ...
+
+    def top_k(self, a: mx.array, request: TopK, stream: Stream) -> list[mx.array]:
+        """As `arg_reduce`, best first."""
+        ...
+
+
+def kept_axes(axes: tuple[int, ...], ndim: int) -> tuple[int, ...]:
+    return tuple(axis for axis in range(ndim) if axis not in axes)
+
+
+def _around(axes: tuple[int, ...], new_axis: int) -> tuple[tuple[int, ...], int]:
+    """`axes` once `new_axis` is inserted, and how many of them come before it."""
+    return tuple(axis + (axis >= new_axis) for axis in axes), sum(axis < new_axis for axis in axes)

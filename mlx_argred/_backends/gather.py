@@ -1,27 +1,31 @@
-"""Reading a reduction's input at its indices, which is also how its values differentiate."""
+"""Reading an input at the indices of a search. That is also how its values differentiate."""
 
 import mlx.core as mx
 
-from .base import ArgReduction, Stream
+from .base import Search, Stream, TopK, kept_axes
 
 
-def as_rows(a: mx.array, reduction: ArgReduction, stream: Stream) -> mx.array:
-    """`a` with its reduced axes joined into one last axis."""
-    if not reduction.axes:
+def as_rows(a: mx.array, axes: tuple[int, ...], stream: Stream) -> mx.array:
+    """`a` with `axes` joined into one last axis."""
+    if not axes:
         return mx.expand_dims(a, -1, stream=stream)
-    kept = reduction.kept_axes(a.ndim)
-    moved = mx.transpose(a, kept + reduction.axes, stream=stream)
-    return mx.flatten(moved, len(kept), stream=stream)
+    kept = kept_axes(axes, a.ndim)
+    return mx.flatten(mx.transpose(a, kept + axes, stream=stream), len(kept), stream=stream)
 
 
-def gather(a: mx.array, indices: mx.array, reduction: ArgReduction, stream: Stream) -> mx.array:
-    """The elements of `a` that `indices`, a result of `reduction`, point at."""
-    if reduction.keepdims:
-        indices = mx.squeeze(indices, reduction.axes, stream=stream)
-    indices = mx.stop_gradient(mx.expand_dims(indices, -1, stream=stream), stream=stream)
-    values = mx.take_along_axis(as_rows(a, reduction, stream), indices, -1, stream=stream)
-    return with_kept_dims(mx.squeeze(values, -1, stream=stream), reduction, stream)
+def from_rows(rows: mx.array, search: Search, stream: Stream) -> mx.array:
+    """Rows of chosen elements, in the shape of the search's result."""
+    if isinstance(search, TopK):
+        return mx.moveaxis(rows, -1, search.axes[0], stream=stream)
+    result = mx.squeeze(rows, -1, stream=stream)
+    return mx.expand_dims(result, search.axes, stream=stream) if search.keepdims else result
 
 
-def with_kept_dims(result: mx.array, reduction: ArgReduction, stream: Stream) -> mx.array:
-    return mx.expand_dims(result, reduction.axes, stream=stream) if reduction.keepdims else result
+def gather(a: mx.array, indices: mx.array, search: Search, stream: Stream) -> mx.array:
+    """The elements of `a` that `indices`, a result of `search`, point at."""
+    if isinstance(search, TopK):
+        indices = mx.moveaxis(indices, search.axes[0], -1, stream=stream)
+    else:
+        indices = as_rows(indices, search.axes if search.keepdims else (), stream)
+    rows, indices = as_rows(a, search.axes, stream), mx.stop_gradient(indices, stream=stream)
+    return from_rows(mx.take_along_axis(rows, indices, -1, stream=stream), search, stream)

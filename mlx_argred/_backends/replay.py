@@ -6,14 +6,14 @@ from functools import lru_cache, partial
 
 import mlx.core as mx
 
-from .base import ArgReduction, Shape, Stream
+from .base import Search, Shape, Stream
 from .transforms import Function, empty_results, with_rules
 
-Prepare = Callable[[Shape, mx.Dtype, ArgReduction, Stream], Function]
+Prepare = Callable[[Shape, mx.Dtype, Search, Stream], Function]
 
 
 class ReplayBackend(threading.local):
-    """Runs the functions that `prepare` makes for non-empty inputs.
+    """Runs the functions that `prepare` makes for searches with a non-empty result.
 
     `mx.compile` replays a recorded graph in a sixth of the time that building it with its rules
     takes, and steps aside under any transform. Each thread has its own functions, because MLX
@@ -26,13 +26,15 @@ class ReplayBackend(threading.local):
         # Bounded, because a length that grows with every token never repeats.
         self._function = lru_cache(maxsize=256)(self._make_function)
 
-    def arg_reduce(self, a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
-        return self._function(a.shape, a.dtype, reduction, stream)(a)
+    def search(self, a: mx.array, search: Search, stream: Stream) -> list[mx.array]:
+        return self._function(a.shape, a.dtype, search, stream)(a)
+
+    arg_reduce = top_k = search
 
     def _make_function(
-        self, shape: Shape, dtype: mx.Dtype, reduction: ArgReduction, stream: Stream
+        self, shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream
     ) -> Function:
-        run: Function = partial(empty_results, reduction, stream)
-        if 0 not in shape:
-            run = self._prepare(shape, dtype, reduction, stream)
-        return mx.compile(with_rules(run, self, reduction, stream))
+        run: Function = partial(empty_results, search, stream)
+        if 0 not in search.result_shape(shape):
+            run = self._prepare(shape, dtype, search, stream)
+        return mx.compile(with_rules(run, self.search, search, stream))

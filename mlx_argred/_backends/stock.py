@@ -8,22 +8,30 @@ from functools import partial
 
 import mlx.core as mx
 
-from .base import ArgReduction, Order, Stream
-from .gather import as_rows, gather, with_kept_dims
+from .base import ArgReduction, Order, Search, Stream, TopK
+from .gather import as_rows, from_rows, gather
 from .transforms import empty_results, with_rules
+
+_SIGNED = {2: mx.int16, 4: mx.int32, 8: mx.int64}
 
 
 class StockBackend:
     name = "stock"
 
-    def arg_reduce(self, a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
-        if a.size == 0:  # mx.argmax refuses an empty batch
-            return with_rules(partial(empty_results, reduction, stream), self, reduction, stream)(a)
-        rows = as_rows(mx.stop_gradient(a, stream=stream), reduction, stream)
-        indices = with_kept_dims(_first_best(rows, reduction.order, stream), reduction, stream)
-        if not reduction.with_values:
-            return [indices]
-        return [indices, gather(a, indices, reduction, stream)]
+    def search(self, a: mx.array, search: Search, stream: Stream) -> list[mx.array]:
+        if 0 in search.result_shape(a.shape):  # mx.argmax refuses an empty batch
+            return with_rules(partial(empty_results, search, stream), self.search, search, stream)(
+                a
+            )
+        rows = as_rows(mx.stop_gradient(a, stream=stream), search.axes, stream)
+        if isinstance(search, ArgReduction):
+            chosen = _first_best(rows, search.order, stream)
+        else:
+            chosen = _best_k(rows, search, stream)
+        indices = from_rows(chosen, search, stream)
+        return [indices, gather(a, indices, search, stream)] if search.with_values else [indices]
+
+    arg_reduce = top_k = search
 
 
 def _first_best(rows: mx.array, order: Order, stream: Stream) -> mx.array:
@@ -35,5 +43,32 @@ def _first_best(rows: mx.array, order: Order, stream: Stream) -> mx.array:
         worst = float("-inf" if order.largest else "inf")
         numbers = mx.where(mx.isnan(rows, stream=stream), worst, rows, stream=stream)
         best = (mx.max if order.largest else mx.min)(numbers, -1, keepdims=True, stream=stream)
-        return mx.argmax(mx.equal(rows, best, stream=stream), -1, stream=stream)
-    return (mx.argmax if order.largest else mx.argmin)(rows, -1, stream=stream)
+        return mx.argmax(mx.equal(rows, best, stream=stream), -1, True, stream=stream)
+    return (mx.argmax if order.largest else mx.argmin)(rows, -1, True, stream=stream)
+
+
+def _best_k(rows: mx.array, request: TopK, stream: Stream) -> mx.array:
+    length = rows.shape[-1]
+    keys = _ascending_keys(rows, request.largest, stream)
+    if request.ties_last:
+        keys = mx.flip(keys, -1, stream=stream)
+    ranked = mx.argsort(keys, -1, stream=stream)
+    if request.k == length:  # MLX would drop the split below, which is what makes the trace raise
+        ranked = mx.concatenate([ranked, ranked], -1, stream=stream)
+    chosen = mx.split(ranked, [request.k], -1, stream=stream)[0]
+    return mx.subtract(length - 1, chosen, stream=stream) if request.ties_last else chosen
+
+
+def _ascending_keys(rows: mx.array, largest: bool, stream: Stream) -> mx.array:
+    """Integers that put the best element first."""
+    if not mx.issubdtype(rows.dtype, mx.floating):
+        keys = rows.astype(mx.uint8, stream=stream) if rows.dtype == mx.bool_ else rows
+        return mx.bitwise_invert(keys, stream=stream) if largest else keys
+    bits = mx.view(rows, _SIGNED[rows.dtype.size], stream=stream)
+    limits = mx.iinfo(bits.dtype)
+    magnitude = mx.bitwise_and(bits, mx.array(limits.max, bits.dtype), stream=stream)
+    falling = (mx.greater_equal if largest else mx.less)(bits, 0, stream=stream)
+    keys = mx.where(falling, mx.negative(magnitude, stream=stream), magnitude, stream=stream)
+    return mx.where(
+        mx.isnan(rows, stream=stream), mx.array(limits.min, bits.dtype), keys, stream=stream
+    )

@@ -1,26 +1,24 @@
 """The GPU backend: one set of kernel files, run through Metal or CUDA."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import mlx.core as mx
 
-from ..base import Backend
+from ..base import ArgReduction, Backend, Search, Shape, Stream
 from ..replay import ReplayBackend
+from ..transforms import Function
 from .devices import NVIDIA, Device, apple_device
 from .kernels import Kernels
-from .plan import Plan, Problem, plan_reduction
+from .plan import Plan, plan_reduction
 from .reduction import prepare_reduction
-
-
-def planned_backend(kernels: Kernels, planner: Callable[[Problem], Plan]) -> Backend:
-    return ReplayBackend(kernels.dialect, partial(prepare_reduction, kernels, planner))
+from .top_k import prepare_top_k
+from .top_k_plan import TopKPlan, plan_top_k
+from .view import View
 
 
 @cache
 def gpu_backend() -> Backend:
-    kernels, device = this_gpu()
-    return planned_backend(kernels, partial(plan_reduction, device=device))
+    return kernel_backend(*this_gpu())
 
 
 @cache
@@ -31,3 +29,20 @@ def this_gpu() -> tuple[Kernels, Device]:
     if mx.cuda.is_available():
         return Kernels("cuda", mx.fast.cuda_kernel), NVIDIA
     raise ValueError("[mlx_argred] Cannot use a GPU stream: MLX has no GPU backend here.")
+
+
+def kernel_backend(
+    kernels: Kernels, device: Device, forced: Plan | TopKPlan | None = None
+) -> Backend:
+    """A backend that plans for `device`. Tests and tuning can force a plan on its kind of op."""
+
+    def prepare(shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream) -> Function:
+        view = View(shape, search.axes)
+        problem = view.problem(dtype)
+        if isinstance(search, ArgReduction):
+            plan = forced if isinstance(forced, Plan) else plan_reduction(problem, device)
+            return prepare_reduction(kernels, plan, view, shape, dtype, search, stream)
+        top_plan = forced if isinstance(forced, TopKPlan) else plan_top_k(problem, search.k, device)
+        return prepare_top_k(kernels, top_plan, view, shape, dtype, search, stream)
+
+    return ReplayBackend(kernels.dialect, prepare)

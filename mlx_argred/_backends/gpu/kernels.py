@@ -32,16 +32,17 @@ class Kernels:
         macros: Macros,
         outputs: Outputs,
         *,
+        inputs: tuple[str, ...] = ("x",),
         groups: tuple[int, int, int],
         threads: tuple[int, int],
     ) -> Kernel:
-        """A launch of whole threadgroups that still takes `inputs` and `stream`.
+        """A launch of whole threadgroups that still takes the input arrays and a stream.
 
         The last of `sources` is the kernel's body. Only they and `macros` are compiled in.
         """
         shapes, dtypes = zip(*outputs.values(), strict=True)
         return partial(
-            self.variant(sources, macros, tuple(outputs)),
+            self.variant(sources, macros, inputs, tuple(outputs)),
             output_shapes=shapes,
             output_dtypes=dtypes,
             grid=(groups[0] * threads[0], groups[1] * threads[1], groups[2]),
@@ -49,7 +50,11 @@ class Kernels:
         )
 
     def _make_variant(
-        self, sources: tuple[str, ...], macros: Macros, outputs: tuple[str, ...]
+        self,
+        sources: tuple[str, ...],
+        macros: Macros,
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
     ) -> Kernel:
         *headers, body = sources
         macros = (*macros, ("OUTPUTS", ", ".join(outputs)))
@@ -59,7 +64,7 @@ class Kernels:
         kernel = self._make_kernel(
             # MLX keeps compiled kernels by name.
             name=f"argred_{body.partition('.')[0]}_{zlib.crc32(header.encode()):08x}",
-            input_names=["x"],
+            input_names=inputs,
             output_names=outputs,
             header=header,
             source=_INCLUDE.sub("", _read(body)),

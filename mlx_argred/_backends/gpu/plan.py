@@ -11,6 +11,7 @@ from .devices import Device
 SIMD_SIZE = 32
 PACK_BYTES = 16
 THREADS = 256
+MAX_GROUPS = 1 << 20  # MLX counts a grid's threads in 32 bits, so more tiles wrap onto z
 
 _LOADS = 4  # that a thread keeps in flight
 _MIN_THREADS = 128  # many short rows run up to 8% faster in threadgroups of 128 than of 256
@@ -33,7 +34,7 @@ class Plan(NamedTuple):
     tile: int  # rows, or packs of columns, in a threadgroup
     splits: int = 1  # threadgroups that share one output; above 1, a second launch merges them
     columns: int = 0  # neighbouring columns a thread, or 0 for the row traversal
-    max_groups: int = 1 << 20  # MLX counts a grid's threads in 32 bits, so more tiles wrap onto z
+    max_groups: int = MAX_GROUPS
     count_bits: int = 32  # width of an output's position
 
 

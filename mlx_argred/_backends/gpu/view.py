@@ -5,6 +5,7 @@ from math import prod
 import mlx.core as mx
 
 from ..base import Shape, Stream
+from .plan import Problem
 
 # MLX passes a CUDA kernel at most this many sizes and strides.
 _MAX_RANK = 10
@@ -29,6 +30,9 @@ class View:
             kept_sizes, reduced_sizes, self.inner = [self.outputs], [self.length], 1
         self._shape = (*kept_sizes, *reduced_sizes)
         self.macros = (("KEPT_RANK", len(kept_sizes)), ("REDUCED_RANK", len(reduced_sizes)))
+
+    def problem(self, dtype: mx.Dtype) -> Problem:
+        return Problem(self.outputs, self.length, self.inner, dtype.size)
 
     def of(self, a: mx.array, stream: Stream) -> mx.array:
         """Copies nothing, unless the input has too many axes."""

@@ -1,0 +1,52 @@
+// Top-k ranks entries: an element's key, and then its index. No two entries of a row are equal, so
+// selecting and sorting never meet a tie.
+//
+// Every top-k kernel takes `settings`, whose shape carries its run-time numbers: kernel arguments
+// cost no load from memory.
+
+#include "elements.h"
+
+typedef ArgredElements::Word ArgredWord;
+
+struct alignas(2 * sizeof(ArgredWord)) ArgredEntry {
+  ArgredWord tie;  // the index, or its mirror image where the lower index wins
+  ArgredWord key;
+};
+
+struct ArgredSettings {
+  uint32_t k;
+  uint32_t length;
+  bool ties_last;
+  uint32_t size;  // of a tile or of a run, as the kernel says
+};
+
+// The last two numbers come one too high, so that the array is never empty.
+ARGRED_FN ArgredSettings argred_settings(const ARGRED_CONSTANT int* shape, ArgredAxes reduced) {
+  return {uint32_t(shape[0]), argred_count<uint32_t>(reduced), shape[1] == 2,
+          uint32_t(shape[2]) - 1};
+}
+
+// From an index to a tie, and back.
+ARGRED_FN uint32_t argred_mirror(uint32_t index, uint32_t length, bool ties_last) {
+  return ties_last ? index : length - 1 - index;
+}
+
+ARGRED_FN bool argred_better(ArgredEntry a, ArgredEntry b) {
+  if (sizeof(ArgredWord) == 8) return a.key > b.key || (a.key == b.key && a.tie > b.tie);
+  return argred_join(uint32_t(a.key), uint32_t(a.tie)) >
+         argred_join(uint32_t(b.key), uint32_t(b.tie));
+}
+
+// Writes one result. Values are read again, because a key drops NaN's payload and zero's sign.
+template <typename Pointer>
+ARGRED_FN void argred_store_choice(uint32_t index, uint64_t output, Pointer, ArgredAxes,
+                                   ARGRED_DEVICE uint32_t* indices) {
+  indices[output] = index;
+}
+
+template <typename Pointer, typename Value>
+ARGRED_FN void argred_store_choice(uint32_t index, uint64_t output, Pointer row, ArgredAxes axes,
+                                   ARGRED_DEVICE uint32_t* indices, ARGRED_DEVICE Value* values) {
+  indices[output] = index;
+  ((ARGRED_DEVICE ArgredElements::Bits*)values)[output] = row[argred_offset(axes, index)];
+}

@@ -1,0 +1,51 @@
+// A row read as packs whatever its alignment and strides. A contiguous row's packs follow the
+// memory's alignment, so its first pack may begin before the row does.
+
+#include "elements.h"
+
+template <typename Pointer>
+struct ArgredPackedRow {
+  Pointer start;
+  ArgredAxes axes;
+  bool contiguous;
+  uint32_t lead;      // places in the first pack that lie before the row
+  uint32_t length;    // elements in the row
+  uint32_t readable;  // elements that a load may touch
+};
+
+// A pack, and the index of its first place. That index wraps around for a place before the row.
+struct ArgredRowPack {
+  ArgredElements::Pack pack;
+  uint32_t first;
+};
+
+template <typename Pointer>
+ARGRED_FN ArgredPackedRow<Pointer> argred_packed_row(Pointer start, ArgredAxes axes) {
+  const bool contiguous = argred_is_contiguous(axes);
+  const uint32_t lead = (0u - argred_until_aligned<ARGRED_PACK_LENGTH>(start)) % ARGRED_PACK_LENGTH;
+  const uint32_t length = argred_count<uint32_t>(axes);
+  return {start, axes, contiguous, contiguous ? lead : 0u, length, length};
+}
+
+template <typename Pointer>
+ARGRED_FN uint32_t argred_pack_count(ArgredPackedRow<Pointer> row) {
+  return (row.lead + row.length + ARGRED_PACK_LENGTH - 1) / ARGRED_PACK_LENGTH;
+}
+
+// Places outside the row repeat an element of the same pack, which leaves its best key as it is.
+template <typename Pointer>
+ARGRED_FN ArgredRowPack argred_load_pack(ArgredPackedRow<Pointer> row, uint32_t pack) {
+  typedef ArgredElements::Bits Bits;
+  const uint32_t first = pack * ARGRED_PACK_LENGTH - row.lead;
+  if (row.contiguous && first < row.length && first + ARGRED_PACK_LENGTH <= row.readable) {
+    return {argred_load<Bits, ARGRED_PACK_LENGTH, false>(row.start + first), first};
+  }
+  ArgredElements::Pack gathered = {{0, 0, 0, 0}};
+  const uint32_t stand_in = first < row.length ? first : 0u;
+  ARGRED_UNROLL
+  for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
+    const uint32_t index = first + place < row.length ? first + place : stand_in;
+    gathered = argred_with_element(gathered, place, row.start[argred_offset(row.axes, index)]);
+  }
+  return {gathered, first};
+}

@@ -1,0 +1,46 @@
+// A threadgroup a row. `best` is the output of tile_best.metal if `size` is a tile's packs, and
+// is not read if `size` is 0. With ARGRED_SORTS it writes the results. Without, k is too large for
+// threadgroup memory, and it leaves exactly k entries on the device for later launches to sort.
+#include "select.h"
+
+ARGRED_SHARED ArgredCounter bins[ARGRED_BINS + 1];
+ARGRED_SHARED ArgredWord words[2 * ARGRED_SIMDGROUPS];
+ARGRED_SHARED uint32_t counts[ARGRED_SIMDGROUPS + 3];
+
+const ArgredLayout layout =
+    argred_layout<ARGRED_KEPT_RANK, ARGRED_REDUCED_RANK>(&x_shape[0], &x_strides[0]);
+const ArgredSettings top = argred_settings(&settings_shape[0], layout.reduced);
+const ARGRED_COUNT row =
+    argred_tile<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
+if (row >= argred_count<ARGRED_COUNT>(layout.kept)) return;
+
+const uint32_t me = simdgroup_index_in_threadgroup * ARGRED_SIMD_SIZE + thread_index_in_simdgroup;
+const ArgredGroup group = {bins, words, counts, me / ARGRED_SIMD_SIZE, me % ARGRED_SIMD_SIZE, me};
+const auto start = argred_cast<ArgredElements::Bits>(x) + argred_offset(layout.kept, row);
+const auto tile_best = argred_cast<ArgredElements::Bits>(best) + int64_t(row) * best_strides[0];
+const uint64_t output = uint64_t(row) * top.k;
+
+#if ARGRED_SORTS
+ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
+ARGRED_SHARED uint32_t tiles[ARGRED_MAX_TILES];
+// Some slack lets one round settle a threshold. More would cost reading and sorting.
+const uint32_t max_entries = min(2 * top.k + 128, uint32_t(ARGRED_THREADS* ARGRED_ITEMS));
+const uint32_t max_tiles = min(top.k + top.k / 4 + 16, uint32_t(ARGRED_MAX_TILES));
+const ArgredRoom<ARGRED_THREADGROUP ArgredEntry*, ARGRED_THREADGROUP uint32_t*> room = {
+    entries, max_entries, tiles, max_tiles};
+#else
+const ArgredRoom<ARGRED_DEVICE ArgredEntry*, ARGRED_DEVICE uint32_t*> room = {
+    (ARGRED_DEVICE ArgredEntry*)entries + output, top.k, tiles + output, top.k};
+for (uint32_t i = me; i < top.k; i += ARGRED_THREADS) room.tiles[i] = 0;
+#endif
+
+const uint32_t count =
+    argred_select(argred_packed_row(start, layout.reduced), tile_best, top, room, group);
+
+#if ARGRED_SORTS
+argred_sort<ARGRED_THREADS, ARGRED_ITEMS>(entries, count, me);
+for (uint32_t i = me; i < top.k; i += ARGRED_THREADS) {
+  const uint32_t index = argred_mirror(uint32_t(entries[i].tie), top.length, top.ties_last);
+  argred_store_choice(index, output + i, start, layout.reduced, ARGRED_OUTPUTS);
+}
+#endif
