@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 import mlx.core as mx
 
 from .base import Backend, Stream
+from .cpu import cpu_backend
 from .gpu import gpu_backend
 from .stock import StockBackend
 
@@ -24,7 +25,9 @@ def backend_for(op: str, stream: Stream) -> Backend:
     device_type = _device_type(op, stream)
     if _override.backend is not None:
         return _override.backend
-    return gpu_backend() if device_type is mx.gpu else _STOCK
+    if device_type is mx.gpu:
+        return gpu_backend()
+    return cpu_backend() or _STOCK
 
 
 def backend(stream: Stream = None) -> str:
@@ -36,7 +39,8 @@ def stock_ops() -> AbstractContextManager[None]:
     """A context in which the calling thread gets the same results from stock MLX ops.
 
     Use it around the first trace of a function for `mx.compile(shapeless=True)` or
-    `mx.export_function`, neither of which takes a custom GPU kernel.
+    `mx.export_function`, neither of which takes a custom GPU kernel. The CPU extension needs it
+    for export alone.
     """
     return using(_STOCK)
 

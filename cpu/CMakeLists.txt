@@ -1,0 +1,34 @@
+# The kernels and what drives them, as the library argred_core. It needs neither MLX nor Python.
+cmake_minimum_required(VERSION 3.25)
+project(argred_core LANGUAGES CXX)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+add_compile_options(-Wall -Wextra)
+find_package(Threads REQUIRED)
+
+add_library(argred_core STATIC arg_reduce.cpp isa.cpp layout.cpp plan.cpp threads.cpp)
+target_compile_features(argred_core PUBLIC cxx_std_20)
+target_link_libraries(argred_core PUBLIC Threads::Threads)
+
+function(add_isa name)
+  add_library(argred_${name} OBJECT kernels/table.cpp)
+  target_compile_features(argred_${name} PRIVATE cxx_std_20)
+  target_compile_definitions(argred_${name} PRIVATE ARGRED_ISA=${name} ARGRED_ISA_NAME="${name}")
+  target_compile_options(argred_${name} PRIVATE ${ARGN})
+  target_sources(argred_core PRIVATE $<TARGET_OBJECTS:argred_${name}>)
+endfunction()
+
+# Narrowest first: of an inline function that several objects define, the linker keeps the first.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  add_isa(neon)
+else()
+  add_isa(baseline)
+endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_isa(avx2 -mavx2)
+  add_isa(avx512 -mavx512bw -mavx512dq -mavx512vl)
+endif()
+
+add_executable(argred_check EXCLUDE_FROM_ALL check.cpp)
+target_link_libraries(argred_check PRIVATE argred_core)

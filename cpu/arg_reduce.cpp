@@ -1,0 +1,142 @@
+#include "arg_reduce.h"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "threads.h"
+
+namespace argred {
+namespace {
+
+template <typename Word>
+Search<Word> search_for(const Isa& isa, Traversal traversal) {
+  const auto& kernels = std::get<Kernels<Word>>(isa.kernels);
+  if (traversal == Traversal::kLongRows) return kernels.search_long_rows;
+  return traversal == Traversal::kShortRows ? kernels.search_short_rows : kernels.search_columns;
+}
+
+// Turns the winners of tiles into outputs. Any thread may add any tile, in any order.
+template <typename Word>
+class Outputs {
+ public:
+  Outputs(const Plan& plan, int64_t count, uint32_t* indices, Word* values)
+      : plan_(plan), indices_(indices), values_(values), keys_(plan.merges ? count : 0) {
+    if (plan.merges) std::fill_n(indices, count, UINT32_MAX);
+  }
+
+  void add(Place origin, const Panel<Word>& panel, const Winners<Word>& winners) {
+    if (!plan_.merges) {
+      write(origin, panel, winners);
+    } else if (plan_.across.reduced()) {
+      const int64_t line = best_line(origin, panel.count, winners);
+      merge(origin, panel, winners, line, line + 1);
+    } else {
+      merge(origin, panel, winners, 0, panel.count);
+    }
+  }
+
+ private:
+  // A prime, so that tiles a power of two apart take different locks.
+  static constexpr int kLocks = 17;
+
+  uint32_t index_of(Place origin, int64_t line, const Winners<Word>& winners) const {
+    return uint32_t(origin.index + line * plan_.across.stride.index +
+                    winners.positions[line] * plan_.along.stride.index);
+  }
+
+  void write(Place origin, const Panel<Word> panel, const Winners<Word>& winners) {
+    const int64_t spacing = plan_.across.stride.output;
+    uint32_t* const indices = indices_ + origin.output;
+    if (spacing == 1 && plan_.along.stride.index == 1) {
+      std::copy_n(winners.positions, panel.count, indices);
+    } else {
+      for (int64_t line = 0; line < panel.count; line++) {
+        indices[line * spacing] = index_of(origin, line, winners);
+      }
+    }
+    if (!values_) return;
+    Word* const values = values_ + origin.output;
+    for (int64_t line = 0; line < panel.count; line++) {
+      values[line * spacing] = load<Word>(panel.at(line, winners.positions[line]));
+    }
+  }
+
+  int64_t best_line(Place origin, int64_t count, const Winners<Word>& winners) const {
+    int64_t best = 0;
+    Word key = 0;
+    uint32_t index = UINT32_MAX;
+    for (int64_t line = 0; line < count; line++) {
+      if (winners.keys[line] < key) continue;
+      const uint32_t rival = index_of(origin, line, winners);
+      if (winners.keys[line] > key || rival < index) {
+        best = line;
+        key = winners.keys[line];
+        index = rival;
+      }
+    }
+    return best;
+  }
+
+  void merge(Place origin, const Panel<Word> panel, const Winners<Word>& winners, int64_t begin,
+             int64_t end) {
+    const std::lock_guard lock(locks_[origin.output % kLocks]);
+    for (int64_t line = begin; line < end; line++) {
+      const int64_t output = origin.output + line * plan_.across.stride.output;
+      const Word key = winners.keys[line];
+      if (key < keys_[output]) continue;
+      const uint32_t index = index_of(origin, line, winners);
+      if (key == keys_[output] && index > indices_[output]) continue;
+      keys_[output] = key;
+      indices_[output] = index;
+      if (values_) values_[output] = load<Word>(panel.at(line, winners.positions[line]));
+    }
+  }
+
+  const Plan& plan_;
+  uint32_t* const indices_;
+  Word* const values_;
+  std::vector<Word> keys_;
+  SpinLock locks_[kLocks];
+};
+
+template <typename Word>
+void arg_reduce_words(const Engine& engine, Ordering ordering, const Layout& layout,
+                      const void* input, uint32_t* indices, void* values) {
+  const auto order = argred_order<Word>(ordering.kind, ordering.width, ordering.exponent,
+                                        ordering.largest, ordering.skip_nan);
+  const Word* const data = static_cast<const Word*>(input);
+  const Plan plan(layout, sizeof(Word), engine.budget);
+  const Search<Word> search = search_for<Word>(*engine.isa, plan.traversal);
+  Outputs<Word> outputs(plan, layout.outputs, indices, static_cast<Word*>(values));
+
+  parallel_for(plan.tiles, plan.threads, [&](int64_t begin, int64_t end) {
+    Winners<Word> winners;
+    for (int64_t number = begin; number < end; number++) {
+      const Tile tile = plan.tile(number);
+      const Panel<Word> panel = {.data = data + tile.origin.input,
+                                 .count = tile.count,
+                                 .pitch = plan.across.stride.input,
+                                 .length = tile.length,
+                                 .step = plan.along.stride.input,
+                                 .end = data + layout.end};
+      search(order, panel, winners);
+      outputs.add(tile.origin, panel, winners);
+    }
+  });
+}
+
+}  // namespace
+
+void arg_reduce(const Engine& engine, Ordering ordering, Layout layout, const void* input,
+                uint32_t* indices, void* values) {
+  // Along a broadcast axis every element ties with the first.
+  std::erase_if(layout.axes, [](Axis axis) { return axis.reduced() && axis.stride.input == 0; });
+  const auto run = ordering.width == 8    ? arg_reduce_words<uint8_t>
+                   : ordering.width == 16 ? arg_reduce_words<uint16_t>
+                   : ordering.width == 32 ? arg_reduce_words<uint32_t>
+                                          : arg_reduce_words<uint64_t>;
+  run(engine, ordering, layout, input, indices, values);
+}
+
+}  // namespace argred

@@ -1,0 +1,140 @@
+// One line in each lane. Takes any panel, and is fastest when the lines are neighbours in memory.
+#pragma once
+
+#include <algorithm>
+
+#include "../isa.h"
+#include "leaders.h"
+#include "loads.h"
+
+namespace argred {
+namespace {
+
+// Rows read while a vector's leaders stay in registers. Each is a stream for the prefetcher.
+constexpr int kBandRows = 8;
+
+// The same for panels of a few vectors, whose whole band stays in the L1 cache.
+constexpr int kNarrowBandRows = 32;
+constexpr int kNarrowVectors = 4;
+
+// Folding must leave this many rows to repay the scalar merge of its lanes.
+constexpr int kMinFoldedRows = 4;
+
+// The leaders of every line of a panel, for as many rows as a Word can count.
+template <typename Word>
+struct PanelLeaders {
+  alignas(kVectorBytes) Word keys[kMaxLines<Word>];
+  alignas(kVectorBytes) Word positions[kMaxLines<Word>];
+};
+
+// Adds the rows of `band`, whose pitch is 1 and which starts at position `first`.
+template <typename Word>
+ARGRED_FN void add_band(ArgredOrder<Word> order, Panel<Word> band, Word first,
+                        PanelLeaders<Word>& all) {
+  using V = Vector<Word>;
+  const int64_t last = std::max<int64_t>(band.count - kLanes<Word>, 0);
+  for (int64_t next = 0; next < band.count; next += kLanes<Word>) {
+    const int64_t line = std::min(next, last);
+    Leaders<Word> leaders;
+    if (first != 0) leaders = {load<V>(all.keys + line), load<V>(all.positions + line)};
+    V position = V{} + first;
+    for (int64_t row = 0; row < band.length; row++, position += 1) {
+      leaders.add(order, load<V>(band.data + line + row * band.step), position);
+    }
+    store(all.keys + line, leaders.keys);
+    store(all.positions + line, leaders.positions);
+  }
+}
+
+template <typename Word>
+ARGRED_FN bool readable_in_place(const Panel<Word>& band) {
+  const Word* highest = std::max(band.data, band.at(0, band.length - 1));
+  return band.pitch == 1 && band.end - highest >= kLanes<Word>;
+}
+
+// `band` with its lines side by side in `buffer`, and its rows padded to a vector.
+template <typename Word>
+Panel<Word> packed(const Panel<Word>& band, Word* buffer) {
+  const int64_t width = std::max<int64_t>(band.count, kLanes<Word>);
+  for (int64_t row = 0; row < band.length; row++) {
+    store(buffer + row * width, Vector<Word>{});
+    pack(buffer + row * width, band.at(0, row), band.count, band.pitch);
+  }
+  return {buffer, band.count, 1, band.length, width, buffer + band.length * width};
+}
+
+template <typename Word>
+void search_bands(const ArgredOrder<Word>& shared_order, const Panel<Word>& panel,
+                  Winners<Word>& winners) {
+  constexpr int64_t kCountable = int64_t(1) << std::min<int>(8 * sizeof(Word), 32);
+  const ArgredOrder<Word> order = local_order(shared_order);
+  const int64_t count = panel.count;
+  const int64_t rows = count <= kNarrowVectors * kLanes<Word> ? kNarrowBandRows : kBandRows;
+  alignas(kVectorBytes) Word buffer[kBandRows * kMaxLines<Word>];
+  PanelLeaders<Word> leaders;
+
+  for (int64_t base = 0; base < panel.length; base += kCountable) {
+    const int64_t stop = std::min(base + kCountable, panel.length);
+    for (int64_t row = base; row < stop; row += rows) {
+      Panel<Word> band = panel;
+      band.data = panel.at(0, row);
+      band.length = std::min(rows, stop - row);
+      if (!readable_in_place(band)) band = packed(band, buffer);
+      add_band(order, band, Word(row - base), leaders);
+    }
+    const int64_t whole_vectors = (count + kLanes<Word> - 1) / kLanes<Word> * kLanes<Word>;
+    for (int64_t line = 0; line < whole_vectors; line++) {
+      if (base == 0 || leaders.keys[line] > winners.keys[line]) {
+        winners.keys[line] = leaders.keys[line];
+        winners.positions[line] = uint32_t(base + leaders.positions[line]);
+      }
+    }
+  }
+}
+
+// Rows narrower than a vector: reads `fold` of them as one wide row, then merges each line's lanes.
+template <typename Word>
+void search_folded(const ArgredOrder<Word>& order, const Panel<Word>& panel, int64_t fold,
+                   Winners<Word>& winners) {
+  Panel<Word> wide = panel;
+  wide.count = (fold - 1) * panel.step + panel.count;
+  wide.length = panel.length / fold;
+  wide.step = fold * panel.step;
+  Winners<Word> lanes;
+  search_bands(order, wide, lanes);
+
+  // The rows left over. There is always at least one, so that `winners` gets a start.
+  const int64_t done = std::min(wide.length * fold, panel.length - 1);
+  Panel<Word> rest = panel;
+  rest.data = panel.at(0, done);
+  rest.length = panel.length - done;
+  search_bands(order, rest, winners);
+
+  for (int64_t line = 0; line < panel.count; line++) {
+    Word key = winners.keys[line];
+    for (int64_t row = 0; row < fold; row++) {
+      key = greater_of(key, lanes.keys[row * panel.step + line]);
+    }
+    uint32_t position = key == winners.keys[line] ? done + winners.positions[line] : UINT32_MAX;
+    for (int64_t row = 0; row < fold; row++) {
+      const int64_t lane = row * panel.step + line;
+      const uint32_t loser = -uint32_t(lanes.keys[lane] != key);
+      position = std::min(position, uint32_t(lanes.positions[lane] * fold + row) | loser);
+    }
+    winners.keys[line] = key;
+    winners.positions[line] = position;
+  }
+}
+
+template <typename Word>
+void search_columns(const ArgredOrder<Word>& order, const Panel<Word>& panel,
+                    Winners<Word>& winners) {
+  if (panel.pitch == 1 && panel.count <= panel.step && 2 * panel.step <= kLanes<Word>) {
+    const int64_t fold = kLanes<Word> / panel.step;
+    if (panel.length >= kMinFoldedRows * fold) return search_folded(order, panel, fold, winners);
+  }
+  search_bands(order, panel, winners);
+}
+
+}  // namespace
+}  // namespace argred

@@ -1,0 +1,26 @@
+// The kernels of the instruction set named ARGRED_ISA, for which this file is being compiled.
+
+#include "../isa.h"
+#include "columns.h"
+#include "long_rows.h"
+#include "short_rows.h"
+
+namespace argred {
+namespace {
+
+template <typename Word>
+constexpr Kernels<Word> kKernels = {
+    .search_long_rows = search_long_rows<Word>,
+    .search_short_rows = search_short_rows<Word>,
+    .search_columns = search_columns<Word>,
+};
+
+}  // namespace
+
+// constinit, because code that ran at load time could use instructions that the processor lacks.
+extern constinit const Isa ARGRED_ISA = {
+    ARGRED_ISA_NAME,
+    {kKernels<uint8_t>, kKernels<uint16_t>, kKernels<uint32_t>, kKernels<uint64_t>},
+};
+
+}  // namespace argred

@@ -1,0 +1,128 @@
+// Vectors as wide as the compiler's flags allow. Only this file knows an instruction set.
+//
+// Everything under kernels/ has internal linkage, since it is compiled once for each set.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
+#include "../order.h"
+#include "../panel.h"
+
+namespace argred {
+namespace {
+
+#if defined(__AVX512BW__)
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+// x86 shuffles are cheapest within a segment of this many bytes.
+constexpr int kSegmentBytes = 16;
+
+template <typename Word, int Bytes>
+struct VectorOf {
+  typedef Word Type __attribute__((vector_size(Bytes)));
+};
+
+template <typename Word, int Bytes = kVectorBytes>
+using Vector = typename VectorOf<Word, Bytes>::Type;
+
+template <typename Word>
+constexpr int kLanes = kVectorBytes / sizeof(Word);
+
+template <typename Word>
+constexpr int kSegmentLanes = kSegmentBytes / sizeof(Word);
+
+template <typename V>
+ARGRED_FN V greater_of(V a, V b) {
+  return a > b ? a : b;
+}
+
+// Lane i of the result is lane `Pick::from(i)` of `a` followed by `b`.
+template <typename Pick, typename V, int... Lane>
+ARGRED_FN V shuffle(V a, V b, std::integer_sequence<int, Lane...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, Pick::from(Lane)...);
+#else
+  return __builtin_shuffle(a, b, V{Pick::from(Lane)...});
+#endif
+}
+
+template <typename Word, int Half>
+struct Zip {
+  static constexpr int from(int lane) {
+    const int within = lane % kSegmentLanes<Word>;
+    return lane - within + (Half * kSegmentLanes<Word> + within) / 2 + within % 2 * kLanes<Word>;
+  }
+};
+
+// Interleaves the lower (0) or upper (1) halves of each segment of `a` and `b`.
+template <typename Word, int Half>
+ARGRED_FN Vector<Word> zip(Vector<Word> a, Vector<Word> b) {
+  return shuffle<Zip<Word, Half>>(a, b, std::make_integer_sequence<int, kLanes<Word>>());
+}
+
+// A vector whose segments come from `first`, `first + distance` and so on.
+template <typename Word>
+ARGRED_FN Vector<Word> load_segments(const Word* first, [[maybe_unused]] int64_t distance) {
+#if defined(__AVX512BW__)
+  __m512i all = _mm512_castsi128_si512(load<__m128i>(first));
+  all = _mm512_inserti32x4(all, load<__m128i>(first + distance), 1);
+  all = _mm512_inserti32x4(all, load<__m128i>(first + 2 * distance), 2);
+  return Vector<Word>(_mm512_inserti32x4(all, load<__m128i>(first + 3 * distance), 3));
+#elif defined(__AVX2__)
+  return Vector<Word>(_mm256_set_m128i(load<__m128i>(first + distance), load<__m128i>(first)));
+#else
+  return load<Vector<Word>>(first);
+#endif
+}
+
+template <int Distance>
+struct Swap {
+  static constexpr int from(int lane) { return lane ^ Distance; }
+};
+
+template <typename Word, int Bytes = kVectorBytes / 2>
+ARGRED_FN Word greatest_lane(Vector<Word> v) {
+  if constexpr (Bytes < sizeof(Word)) {
+    return v[0];
+  } else if constexpr (Bytes < 4) {
+    // Shuffles of narrow lanes are slow or missing, and only lane 0 matters.
+    return greatest_lane<Word, Bytes / 2>(
+        greater_of(v, Vector<Word>(Vector<uint32_t>(v) >> 8 * Bytes)));
+  } else {
+    const auto units = Vector<uint32_t>(v);
+    const auto swapped =
+        shuffle<Swap<Bytes / 4>>(units, units, std::make_integer_sequence<int, kLanes<uint32_t>>());
+    return greatest_lane<Word, Bytes / 2>(greater_of(v, Vector<Word>(swapped)));
+  }
+}
+
+// The lowest lane in which a comparison holds, or kLanes if there is none.
+template <typename Word, typename Comparison>
+ARGRED_FN int first_true_lane(Comparison holds) {
+#if defined(__AVX512BW__)
+  const uint64_t bytes = _mm512_movepi8_mask(__m512i(holds));
+  return bytes ? __builtin_ctzll(bytes) / sizeof(Word) : kLanes<Word>;
+#elif defined(__AVX2__)
+  const uint32_t bytes = _mm256_movemask_epi8(__m256i(holds));
+  return bytes ? __builtin_ctz(bytes) / sizeof(Word) : kLanes<Word>;
+#else
+  const auto halves = Vector<uint64_t>(holds);
+  if (!(halves[0] | halves[1])) return kLanes<Word>;
+  const int bit = halves[0] ? __builtin_ctzll(halves[0]) : 64 + __builtin_ctzll(halves[1]);
+  return bit / (8 * sizeof(Word));
+#endif
+}
+
+}  // namespace
+}  // namespace argred

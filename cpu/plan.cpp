@@ -1,0 +1,128 @@
+#include "plan.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "panel.h"
+
+namespace argred {
+namespace {
+
+// From here a contiguous line repays a reduction across lanes, and below it a transpose is faster.
+// It must cover the widest vector, and a short row's positions must fit in a byte.
+constexpr int64_t kLongRowBytes = 256;
+
+// This many elements fill the widest vector in any dtype.
+constexpr int64_t kFullVector = kWidestVectorBytes;
+
+// Setting up a panel costs about as much as packing this many elements one by one.
+constexpr int64_t kMinPanelElements = 128;
+
+// A narrower strip of columns gives the prefetcher too short a run.
+constexpr int64_t kMinStripBytes = 1024;
+
+// A packed panel is read once for each position, so its cache lines must stay in the L1 cache.
+constexpr int64_t kMaxPackedLines = 256;
+
+// Spare tiles let threads that start early cover for those that start late.
+constexpr int64_t kTilesPerThread = 4;
+
+// Packing an element, and writing an output, take about as long as reading this many bytes.
+constexpr int64_t kPackingBytes = 8;
+constexpr int64_t kOutputBytes = 16;
+
+constexpr Axis kUnitAxis = {1, {.input = 1, .index = 1}};
+
+int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+Axis take(std::vector<Axis>& axes, std::vector<Axis>::iterator chosen) {
+  if (chosen == axes.end()) return kUnitAxis;
+  const Axis axis = *chosen;
+  axes.erase(chosen);
+  return axis;
+}
+
+bool makes_columns(Axis along, Axis across) {
+  const int64_t pitch = std::abs(across.stride.input);
+  if (pitch == 0 || pitch >= std::abs(along.stride.input)) return false;
+  const bool fills_lanes = across.stride.input == 1 || across.size >= kFullVector / 4;
+  return fills_lanes && across.size * along.size >= kMinPanelElements;
+}
+
+// The closest axis that fills a vector, or failing that the longest.
+std::vector<Axis>::iterator roomiest(std::vector<Axis>& axes) {
+  return std::ranges::max_element(axes, {},
+                                  [](Axis axis) { return std::min(axis.size, kFullVector); });
+}
+
+}  // namespace
+
+void Plan::choose_traversal(std::vector<Axis>& others, int element_bytes) {
+  along = take(others, std::ranges::find_if(others, &Axis::reduced));
+  if (!others.empty() && makes_columns(along, others.front())) {
+    across = take(others, others.begin());
+    traversal = Traversal::kColumns;
+    return;
+  }
+  across = take(others, roomiest(others));
+  if (along.stride.input != 1) {
+    traversal = along.size >= kFullVector ? Traversal::kLongRows : Traversal::kColumns;
+  } else {
+    const bool is_long = along.size * element_bytes >= kLongRowBytes;
+    traversal = is_long ? Traversal::kLongRows : Traversal::kShortRows;
+  }
+}
+
+Plan::Plan(const Layout& layout, int element_bytes, Budget budget) {
+  std::vector<Axis> others = layout.axes;
+  choose_traversal(others, element_bytes);
+  const bool columns = traversal == Traversal::kColumns;
+  const bool packed = (columns ? across : along).stride.input != 1;
+
+  int64_t panels = 1;
+  for (Axis axis : others) panels *= axis.size;
+  const int64_t lines = panels * across.size;
+  const int64_t line_bytes = along.size * (packed ? kPackingBytes : element_bytes) + kOutputBytes;
+  const int64_t lines_per_thread = ceil_div(budget.bytes_per_thread, line_bytes);
+  const int64_t shares = lines_per_thread > 1 ? lines / lines_per_thread
+                                              : lines * (line_bytes / budget.bytes_per_thread);
+  threads = int(std::clamp<int64_t>(shares, 1, budget.threads));
+  const int64_t wanted_tiles = threads == 1 ? 1 : threads * kTilesPerThread;
+
+  // Threads take different lines where they can, since those need no merge.
+  const int64_t most = columns && packed ? kMaxPackedLines : kMaxPanelBytes / element_bytes;
+  int64_t count = std::clamp<int64_t>(lines / wanted_tiles, 1, most);
+  if (columns) count = std::min(std::max(lines / threads, kMinStripBytes / element_bytes), most);
+  const int64_t granule = traversal == Traversal::kLongRows ? 1 : kFullVector;
+  count = ceil_div(ceil_div(across.size, ceil_div(across.size, count)), granule) * granule;
+  const int64_t strips = ceil_div(across.size, count);
+
+  const int64_t most_parts = std::max<int64_t>(along.size / kFullVector, 1);
+  const int64_t parts = std::min(ceil_div(wanted_tiles, panels * strips), most_parts);
+
+  tiles = panels * strips * parts;
+  merges = parts > 1 || (across.size > 1 && across.reduced()) ||
+           std::ranges::any_of(others, &Axis::reduced);
+  cuts_.reserve(others.size() + 2);
+  cuts_.push_back({along, Role::kAlong, along.size / parts, parts});
+  cuts_.push_back({across, Role::kAcross, count, strips});
+  for (Axis axis : others) cuts_.push_back({axis, Role::kOther, 1, axis.size});
+  std::ranges::sort(cuts_, {},
+                    [](const Cut& cut) { return std::abs(cut.axis.stride.input) * cut.piece; });
+}
+
+Tile Plan::tile(int64_t number) const {
+  Tile tile = {.origin = {}, .count = across.size, .length = along.size};
+  for (const Cut& cut : cuts_) {
+    if (cut.pieces == 1) continue;
+    const int64_t piece = number % cut.pieces, start = piece * cut.piece;
+    number /= cut.pieces;
+    tile.origin = tile.origin + cut.axis.stride * start;
+    const int64_t size = piece + 1 < cut.pieces ? cut.piece : cut.axis.size - start;
+    if (cut.role == Role::kAlong) tile.length = size;
+    if (cut.role == Role::kAcross) tile.count = size;
+  }
+  return tile;
+}
+
+}  // namespace argred

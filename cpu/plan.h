@@ -1,0 +1,60 @@
+// How a layout is cut into panels and shared among threads. It knows nothing of the operator.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "layout.h"
+
+namespace argred {
+
+enum class Traversal { kLongRows, kShortRows, kColumns };
+
+// Waking a thread takes about as long as reading this much from the cache.
+constexpr int64_t kBytesPerThread = 256 << 10;
+
+struct Budget {
+  int threads;
+  int64_t bytes_per_thread = kBytesPerThread;  // tests lower it, to split small inputs
+};
+
+// `count` lines of `length` elements, the first of which is at `origin`.
+struct Tile {
+  Place origin;
+  int64_t count;
+  int64_t length;
+};
+
+class Plan {
+ public:
+  Plan(const Layout& layout, int element_bytes, Budget budget);
+
+  // Tiles are numbered in the order of memory.
+  Tile tile(int64_t number) const;
+
+  Traversal traversal;
+  Axis along;   // the reduced axis that a line follows
+  Axis across;  // the axis from one line of a tile to the next, which may be reduced too
+  int threads;
+  int64_t tiles;
+  // Whether an output has several lines, whose results must be merged. Two tiles have either the
+  // same outputs or none in common.
+  bool merges;
+
+ private:
+  enum class Role { kAlong, kAcross, kOther };
+
+  // An axis in pieces of `piece` elements. The last piece takes what is left over.
+  struct Cut {
+    Axis axis;
+    Role role;
+    int64_t piece;
+    int64_t pieces;
+  };
+
+  void choose_traversal(std::vector<Axis>& others, int element_bytes);
+
+  std::vector<Cut> cuts_;
+};
+
+}  // namespace argred

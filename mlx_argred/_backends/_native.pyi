@@ -1,0 +1,19 @@
+"""The extension that cpu/extension.cpp defines."""
+
+import mlx.core as mx
+
+from .base import ArgReduction, Stream
+from .formats import Format
+
+def isas() -> list[str]:
+    """The instruction sets that this processor runs, widest first."""
+
+class Engine:
+    def __init__(self, isa: str, threads: int, bytes_per_thread: int = ...) -> None: ...
+    @property
+    def isa(self) -> str: ...
+    @property
+    def threads(self) -> int: ...
+    def arg_reduce(
+        self, a: mx.array, format: Format, reduction: ArgReduction, stream: Stream
+    ) -> list[mx.array]: ...
