@@ -13,7 +13,8 @@ template <typename Word>
 Search<Word> search_for(const Isa& isa, Traversal traversal) {
   const auto& kernels = std::get<Kernels<Word>>(isa.kernels);
   if (traversal == Traversal::kLongRows) return kernels.search_long_rows;
-  return traversal == Traversal::kShortRows ? kernels.search_short_rows : kernels.search_columns;
+  if (traversal == Traversal::kShortRows) return kernels.search_short_rows;
+  return traversal == Traversal::kColumns ? kernels.search_columns : kernels.search_bundles;
 }
 
 // Turns the winners of tiles into outputs. Any thread may add any tile, in any order.
@@ -21,7 +22,11 @@ template <typename Word>
 class Outputs {
  public:
   Outputs(const Plan& plan, int64_t count, uint32_t* indices, Word* values)
-      : plan_(plan), indices_(indices), values_(values), keys_(plan.merges ? count : 0) {
+      : plan_(plan),
+        spacing_(plan.across.stride.output / plan.width),
+        indices_(indices),
+        values_(values),
+        keys_(plan.merges ? count : 0) {
     if (plan.merges) std::fill_n(indices, count, UINT32_MAX);
   }
 
@@ -32,7 +37,7 @@ class Outputs {
       const int64_t line = best_line(origin, panel.count, winners);
       merge(origin, panel, winners, line, line + 1);
     } else {
-      merge(origin, panel, winners, 0, panel.count);
+      merge(origin, panel, winners, 0, panel.count * panel.width);
     }
   }
 
@@ -45,20 +50,26 @@ class Outputs {
                     winners.positions[line] * plan_.along.stride.index);
   }
 
+  static Word value_of(const Panel<Word>& panel, int64_t line, const Winners<Word>& winners) {
+    if (panel.width == 1) return load<Word>(panel.at(line, winners.positions[line]));
+    const uint32_t bundle = uint32_t(line) / uint32_t(panel.width);
+    return load<Word>(panel.at(bundle, winners.positions[line]) + (line - bundle * panel.width));
+  }
+
   void write(Place origin, const Panel<Word> panel, const Winners<Word>& winners) {
-    const int64_t spacing = plan_.across.stride.output;
+    const int64_t spacing = spacing_, lines = panel.count * panel.width;
     uint32_t* const indices = indices_ + origin.output;
     if (spacing == 1 && plan_.along.stride.index == 1) {
-      std::copy_n(winners.positions, panel.count, indices);
+      std::copy_n(winners.positions, lines, indices);
     } else {
-      for (int64_t line = 0; line < panel.count; line++) {
+      for (int64_t line = 0; line < lines; line++) {
         indices[line * spacing] = index_of(origin, line, winners);
       }
     }
     if (!values_) return;
     Word* const values = values_ + origin.output;
-    for (int64_t line = 0; line < panel.count; line++) {
-      values[line * spacing] = load<Word>(panel.at(line, winners.positions[line]));
+    for (int64_t line = 0; line < lines; line++) {
+      values[line * spacing] = value_of(panel, line, winners);
     }
   }
 
@@ -82,18 +93,19 @@ class Outputs {
              int64_t end) {
     const std::lock_guard lock(locks_[origin.output % kLocks]);
     for (int64_t line = begin; line < end; line++) {
-      const int64_t output = origin.output + line * plan_.across.stride.output;
+      const int64_t output = origin.output + line * spacing_;
       const Word key = winners.keys[line];
       if (key < keys_[output]) continue;
       const uint32_t index = index_of(origin, line, winners);
       if (key == keys_[output] && index > indices_[output]) continue;
       keys_[output] = key;
       indices_[output] = index;
-      if (values_) values_[output] = load<Word>(panel.at(line, winners.positions[line]));
+      if (values_) values_[output] = value_of(panel, line, winners);
     }
   }
 
   const Plan& plan_;
+  const int64_t spacing_;  // from one line's output to the next
   uint32_t* const indices_;
   Word* const values_;
   std::vector<Word> keys_;
@@ -119,7 +131,8 @@ void arg_reduce_words(const Engine& engine, Ordering ordering, const Layout& lay
                                  .pitch = plan.across.stride.input,
                                  .length = tile.length,
                                  .step = plan.along.stride.input,
-                                 .end = data + layout.end};
+                                 .end = data + layout.end,
+                                 .width = plan.width};
       search(order, panel, winners);
       outputs.add(tile.origin, panel, winners);
     }

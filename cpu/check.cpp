@@ -13,7 +13,7 @@
 namespace argred {
 namespace {
 
-constexpr int kViewsPerDtype = 400;
+constexpr int kViewsPerDtype = 500;
 constexpr int64_t kMaxElements = 100000;
 
 std::mt19937_64 generator;
@@ -31,12 +31,12 @@ struct View {
 
 View random_view() {
   View view;
-  const int ndim = one_of({1, 2, 2, 3});
+  const int ndim = one_of({1, 2, 2, 3, 3, 4});
   view.shape.resize(ndim);
   view.strides.resize(ndim);
-  const int turn = generator() % ndim;
+  const int turn = generator() % 2 ? 0 : generator() % ndim;
   for (int i = 0; i < ndim; i++) {
-    const int axis = (i + turn) % ndim;
+    const int axis = ndim - 1 - (i + turn) % ndim;
     int size = one_of({1, 2, 3, 7, 8, 16, 21, 33, 64, 100, 255, 257, 1100, 9000, 70000});
     if (view.size * size > kMaxElements) size = 3;
     const int64_t stride = (view.span + one_of({0, 0, 0, i})) * one_of({1, 1, 1, 1, 2, 3, -1, 0});

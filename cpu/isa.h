@@ -12,11 +12,13 @@
 namespace argred {
 
 // The best key of each line of a panel, and the first position that has it. Kernels write whole
-// vectors, so entries past the panel's count mean nothing.
+// vectors, so entries past the last line mean nothing.
 template <typename Word>
 struct Winners {
-  alignas(kWidestVectorBytes) Word keys[kMaxLines<Word>];
-  alignas(kWidestVectorBytes) uint32_t positions[kMaxLines<Word>];
+  static constexpr int kRoom = kMaxLines<Word> + kWidestVectorBytes / sizeof(Word);
+
+  alignas(kWidestVectorBytes) Word keys[kRoom];
+  alignas(kWidestVectorBytes) uint32_t positions[kRoom];
 };
 
 template <typename Word>
@@ -28,6 +30,7 @@ struct Kernels {
   Search<Word> search_long_rows;
   Search<Word> search_short_rows;
   Search<Word> search_columns;
+  Search<Word> search_bundles;
 };
 
 struct Isa {

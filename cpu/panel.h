@@ -22,6 +22,8 @@ struct Panel {
   int64_t length;
   int64_t step;     // from one element of a line to the next
   const Word* end;  // a load may run past its line, but not past this
+  // Above 1, `count` and `pitch` describe bundles of this many lines, each next to the last.
+  int64_t width = 1;
 
   const Word* at(int64_t line, int64_t position) const {
     return data + (line * pitch + position * step);

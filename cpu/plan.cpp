@@ -22,7 +22,7 @@ constexpr int64_t kMinPanelElements = 128;
 constexpr int64_t kMinStripBytes = 1024;
 
 // A packed panel is read once for each position, so its cache lines must stay in the L1 cache.
-constexpr int64_t kMaxPackedLines = 256;
+constexpr int64_t kMaxPackedLines = 128;
 
 // Spare tiles let threads that start early cover for those that start late.
 constexpr int64_t kTilesPerThread = 4;
@@ -49,6 +49,12 @@ bool makes_columns(Axis along, Axis across) {
   return fills_lanes && across.size * along.size >= kMinPanelElements;
 }
 
+// Columns too narrow and short to be a panel each, whose positions fit in a byte.
+bool makes_bundles(Axis along, Axis inner, Axis outer) {
+  return inner.stride == Place{.input = 1, .output = 1} && outer.stride.output == inner.size &&
+         inner.size < kFullVector && along.size <= UINT8_MAX && along.stride.input != 1;
+}
+
 // The closest axis that fills a vector, or failing that the longest.
 std::vector<Axis>::iterator roomiest(std::vector<Axis>& axes) {
   return std::ranges::max_element(axes, {},
@@ -59,6 +65,12 @@ std::vector<Axis>::iterator roomiest(std::vector<Axis>& axes) {
 
 void Plan::choose_traversal(std::vector<Axis>& others, int element_bytes) {
   along = take(others, std::ranges::find_if(others, &Axis::reduced));
+  if (others.size() >= 2 && makes_bundles(along, others[0], others[1])) {
+    width = take(others, others.begin()).size;
+    across = take(others, others.begin());
+    traversal = Traversal::kBundles;
+    return;
+  }
   if (!others.empty() && makes_columns(along, others.front())) {
     across = take(others, others.begin());
     traversal = Traversal::kColumns;
@@ -77,23 +89,22 @@ Plan::Plan(const Layout& layout, int element_bytes, Budget budget) {
   std::vector<Axis> others = layout.axes;
   choose_traversal(others, element_bytes);
   const bool columns = traversal == Traversal::kColumns;
-  const bool packed = (columns ? across : along).stride.input != 1;
+  const bool packed = width == 1 && (columns ? across : along).stride.input != 1;
 
   int64_t panels = 1;
   for (Axis axis : others) panels *= axis.size;
   const int64_t lines = panels * across.size;
-  const int64_t line_bytes = along.size * (packed ? kPackingBytes : element_bytes) + kOutputBytes;
-  const int64_t lines_per_thread = ceil_div(budget.bytes_per_thread, line_bytes);
-  const int64_t shares = lines_per_thread > 1 ? lines / lines_per_thread
-                                              : lines * (line_bytes / budget.bytes_per_thread);
-  threads = int(std::clamp<int64_t>(shares, 1, budget.threads));
+  const int64_t line_bytes =
+      width * (along.size * (packed ? kPackingBytes : element_bytes) + kOutputBytes);
+  const double shares = double(lines) * line_bytes / budget.bytes_per_thread;
+  threads = int(std::clamp<double>(shares, 1, budget.threads));
   const int64_t wanted_tiles = threads == 1 ? 1 : threads * kTilesPerThread;
 
   // Threads take different lines where they can, since those need no merge.
-  const int64_t most = columns && packed ? kMaxPackedLines : kMaxPanelBytes / element_bytes;
+  const int64_t most = columns && packed ? kMaxPackedLines : kMaxPanelBytes / element_bytes / width;
   int64_t count = std::clamp<int64_t>(lines / wanted_tiles, 1, most);
   if (columns) count = std::min(std::max(lines / threads, kMinStripBytes / element_bytes), most);
-  const int64_t granule = traversal == Traversal::kLongRows ? 1 : kFullVector;
+  const int64_t granule = columns || traversal == Traversal::kShortRows ? kFullVector : 1;
   count = ceil_div(ceil_div(across.size, ceil_div(across.size, count)), granule) * granule;
   const int64_t strips = ceil_div(across.size, count);
 

@@ -8,7 +8,7 @@
 
 namespace argred {
 
-enum class Traversal { kLongRows, kShortRows, kColumns };
+enum class Traversal { kLongRows, kShortRows, kColumns, kBundles };
 
 // Waking a thread takes about as long as reading this much from the cache.
 constexpr int64_t kBytesPerThread = 256 << 10;
@@ -18,7 +18,7 @@ struct Budget {
   int64_t bytes_per_thread = kBytesPerThread;  // tests lower it, to split small inputs
 };
 
-// `count` lines of `length` elements, the first of which is at `origin`.
+// `count` lines or bundles of `length` elements, the first of which is at `origin`.
 struct Tile {
   Place origin;
   int64_t count;
@@ -35,6 +35,8 @@ class Plan {
   Traversal traversal;
   Axis along;   // the reduced axis that a line follows
   Axis across;  // the axis from one line of a tile to the next, which may be reduced too
+  // For kBundles, the lines at each step of `across`. Their outputs follow on without a gap.
+  int64_t width = 1;
   int threads;
   int64_t tiles;
   // Whether an output has several lines, whose results must be merged. Two tiles have either the

@@ -66,15 +66,14 @@ Panel<Word> packed(const Panel<Word>& band, Word* buffer) {
 template <typename Word>
 void search_bands(const ArgredOrder<Word>& shared_order, const Panel<Word>& panel,
                   Winners<Word>& winners) {
-  constexpr int64_t kCountable = int64_t(1) << std::min<int>(8 * sizeof(Word), 32);
   const ArgredOrder<Word> order = local_order(shared_order);
   const int64_t count = panel.count;
   const int64_t rows = count <= kNarrowVectors * kLanes<Word> ? kNarrowBandRows : kBandRows;
   alignas(kVectorBytes) Word buffer[kBandRows * kMaxLines<Word>];
   PanelLeaders<Word> leaders;
 
-  for (int64_t base = 0; base < panel.length; base += kCountable) {
-    const int64_t stop = std::min(base + kCountable, panel.length);
+  for (int64_t base = 0; base < panel.length; base += kCountable<Word>) {
+    const int64_t stop = std::min(base + kCountable<Word>, panel.length);
     for (int64_t row = base; row < stop; row += rows) {
       Panel<Word> band = panel;
       band.data = panel.at(0, row);
@@ -82,8 +81,7 @@ void search_bands(const ArgredOrder<Word>& shared_order, const Panel<Word>& pane
       if (!readable_in_place(band)) band = packed(band, buffer);
       add_band(order, band, Word(row - base), leaders);
     }
-    const int64_t whole_vectors = (count + kLanes<Word> - 1) / kLanes<Word> * kLanes<Word>;
-    for (int64_t line = 0; line < whole_vectors; line++) {
+    for (int64_t line = 0; line < count; line++) {
       if (base == 0 || leaders.keys[line] > winners.keys[line]) {
         winners.keys[line] = leaders.keys[line];
         winners.positions[line] = uint32_t(base + leaders.positions[line]);

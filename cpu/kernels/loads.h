@@ -6,6 +6,13 @@
 namespace argred {
 namespace {
 
+constexpr int kCacheLineBytes = 64;
+
+// Asks for the cache line `bytes` past `from`, which need not exist.
+ARGRED_FN void prefetch(const void* from, int64_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + bytes));
+}
+
 template <typename Word, typename Stride>
 ARGRED_FN void pack_by(Word* __restrict target, const Word* source, int64_t count, Stride stride) {
 #pragma GCC unroll 4

@@ -11,6 +11,9 @@
 namespace argred {
 namespace {
 
+// Bytes. This clears the rows in hand: 16 float32 rows of the longest kind, back to back.
+constexpr int kTransposeLookahead = 4096;
+
 // Searches kLanes rows. A row shorter than a segment is read past its end.
 template <typename Word>
 ARGRED_FN Leaders<Word> search_transposed(ArgredOrder<Word> order, const Word* first, int64_t pitch,
@@ -22,6 +25,11 @@ ARGRED_FN Leaders<Word> search_transposed(ArgredOrder<Word> order, const Word* f
     const int64_t start = std::min(next, last);
     Vector<Word> columns[kSide];
     load_transposed(first + start, pitch, columns);
+    // These loads hop between rows, which the hardware's prefetcher does not follow. Each round
+    // takes kSide vectors, so it asks for as many bytes further on.
+    for (int bytes = 0; bytes < kSide * kVectorBytes; bytes += kCacheLineBytes) {
+      prefetch(first, kTransposeLookahead + next * kVectorBytes + bytes);
+    }
     Vector<Word> position = Vector<Word>{} + Word(start);
 #pragma GCC unroll 16
     for (int column = 0; column < kSide; column++, position += 1) {
@@ -43,12 +51,7 @@ void search_short_rows(const ArgredOrder<Word>& shared_order, const Panel<Word>&
   }
   for (int64_t next = 0; next < panel.count; next += kLanes<Word>) {
     const int64_t line = std::min(next, panel.count - kLanes<Word>);
-    const Leaders<Word> leaders =
-        search_transposed(order, panel.at(line, 0), panel.pitch, panel.length);
-    store(winners.keys + line, leaders.keys);
-    Word positions[kLanes<Word>];
-    store(positions, leaders.positions);
-    std::copy_n(positions, kLanes<Word>, winners.positions + line);
+    search_transposed(order, panel.at(line, 0), panel.pitch, panel.length).save(0, winners, line);
   }
 }
 

@@ -1,6 +1,7 @@
 // The kernels of the instruction set named ARGRED_ISA, for which this file is being compiled.
 
 #include "../isa.h"
+#include "bundles.h"
 #include "columns.h"
 #include "long_rows.h"
 #include "short_rows.h"
@@ -13,6 +14,7 @@ constexpr Kernels<Word> kKernels = {
     .search_long_rows = search_long_rows<Word>,
     .search_short_rows = search_short_rows<Word>,
     .search_columns = search_columns<Word>,
+    .search_bundles = search_bundles<Word>,
 };
 
 }  // namespace

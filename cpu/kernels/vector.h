@@ -47,6 +47,13 @@ ARGRED_FN V greater_of(V a, V b) {
   return a > b ? a : b;
 }
 
+template <typename Word>
+ARGRED_FN Vector<Word> lane_numbers() {
+  return []<int... Lane>(std::integer_sequence<int, Lane...>) {
+    return Vector<Word>{Lane...};
+  }(std::make_integer_sequence<int, kLanes<Word>>());
+}
+
 // Lane i of the result is lane `Pick::from(i)` of `a` followed by `b`.
 template <typename Pick, typename V, int... Lane>
 ARGRED_FN V shuffle(V a, V b, std::integer_sequence<int, Lane...>) {
