@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 import mlx_argred
 import targets
 from mlx_argred._backends import using
+from mlx_argred._backends.cpu import CpuBackend, cpu_backend
 
 pytest.register_assert_rewrite("oracle")
 
@@ -23,17 +24,35 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def _native_backends():
+    """The extension at each width, on one thread and on three that split even the least input."""
+    if cpu_backend() is None:
+        return {}
+    from mlx_argred._backends._native import Engine, isas
+
+    backends = {}
+    for isa in isas():
+        backends[f"cpu-{isa}"] = CpuBackend(Engine(isa, threads=1))
+        backends[f"cpu-{isa}-split"] = CpuBackend(Engine(isa, threads=3, bytes_per_thread=64))
+    return backends
+
+
+NATIVE = _native_backends()
+
+
 def _enter(name):
     if name == "checker":
         context = using(targets.backend_of(name))
+    elif name in NATIVE:
+        context = using(NATIVE[name])
     else:
         context = mlx_argred.stock_ops() if name == "stock" else nullcontext()
-    device = mx.cpu if name in ("cpu", "checker") else mx.default_device()
+    device = mx.cpu if name in ("cpu", "checker", *NATIVE) else mx.default_device()
     with mx.stream(device), context, targets.eager() if name == "checker" else nullcontext():
         yield name
 
 
-@pytest.fixture(params=[targets.CPU, targets.STOCK, targets.CHECKER, targets.GPU])
+@pytest.fixture(params=[targets.CPU, *NATIVE, targets.STOCK, targets.CHECKER, targets.GPU])
 def target(request):
     """Every backend."""
     yield from _enter(request.param)
@@ -42,6 +61,12 @@ def target(request):
 @pytest.fixture(params=[targets.CPU, targets.STOCK, targets.GPU])
 def lazy_target(request):
     """Every backend that can be traced. The checker runs each launch at once."""
+    yield from _enter(request.param)
+
+
+@pytest.fixture(params=list(NATIVE))
+def native_target(request):
+    """Every way to run the CPU extension."""
     yield from _enter(request.param)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import mlx_argred
 from mlx_argred._backends import using
+from mlx_argred._backends.cpu import cpu_backend
 from oracle import ARGMAX, ARGMIN, OPS, each_op
 from targets import HAS_GPU, backend_of
 
@@ -63,7 +64,9 @@ def test_float64_on_a_gpu_is_refused(kernel_target):
 
 def test_backend_follows_the_stream():
     on_cpu = [mx.cpu, mx.Device(mx.cpu), mx.new_stream(mx.cpu), mx.new_thread_local_stream(mx.cpu)]
-    assert {mlx_argred.backend(stream) for stream in on_cpu} == {"stock"}
+    assert {mlx_argred.backend(stream) for stream in on_cpu} == {
+        "cpu" if cpu_backend() else "stock"
+    }
     if HAS_GPU:
         assert mlx_argred.backend() == ("metal" if mx.metal.is_available() else "cuda")
     else:

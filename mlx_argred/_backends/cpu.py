@@ -34,7 +34,8 @@ def cpu_backend() -> CpuBackend | None:
     """The backend for this machine's processor, or None without a usable extension."""
     if find_spec(_BUILT_FOR) is None:
         return None
-    built_for, running = import_module(_BUILT_FOR).MLX_VERSION, mx.__version__
+    built_for = import_module(_BUILT_FOR).MLX_VERSION
+    running = mx.__version__  # type: ignore[attr-defined]
     # With another release it would import and pass simple calls, and then deadlock.
     if built_for != running:
         warnings.warn(
