@@ -10,8 +10,8 @@ namespace argred {
 
 enum class Traversal { kLongRows, kShortRows, kColumns, kBundles };
 
-// Waking a thread takes about as long as reading this much from the cache.
-constexpr int64_t kBytesPerThread = 256 << 10;
+// On two EPYC cores, a second thread sped up a row of 300 KB, and made no difference at 140 KB.
+constexpr int64_t kBytesPerThread = 128 << 10;
 
 struct Budget {
   int threads;
