@@ -47,6 +47,18 @@ struct ArgredElements {
     return argred_key_of_rank(order(), top);
   }
 
+  // One bit for each element of `pack` whose key is at least `key`, where NaN is not skipped.
+  static ARGRED_FN uint32_t reaching(Pack pack, Word key) {
+    if (sizeof(Bits) < 4 && best_key(pack) < key) return 0;
+    uint32_t places = 0;
+    ARGRED_UNROLL
+    for (int position = 0; position < ARGRED_PACK_LENGTH; position++) {
+      const Word rank = argred_rank(order(), widen(argred_element(pack, position)));
+      if (rank >= key) places |= 1u << position;
+    }
+    return places;
+  }
+
   static ARGRED_FN uint32_t best_pair(uint32_t a, uint32_t b) {
     return argred_best_pair(a, b, ARGRED_EXPONENT == 8, ARGRED_LARGEST, ARGRED_SKIP_NAN);
   }

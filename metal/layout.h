@@ -74,6 +74,15 @@ ARGRED_FN Bits argred_element(ArgredPack<Bits, N> pack, int position) {
   return Bits(pack.words[byte / 4] >> (byte % 4 * 8));
 }
 
+// As argred_element, for a position that is only known at run time.
+template <typename Bits, int N>
+ARGRED_FN Bits argred_pick(ArgredPack<Bits, N> pack, uint32_t position) {
+  const uint32_t byte = position * uint32_t(sizeof(Bits));
+  const uint32_t low = byte < 8 ? pack.words[0] : pack.words[2];
+  const uint32_t high = byte < 8 ? pack.words[1] : pack.words[3];
+  return Bits(argred_join(high, low) >> (byte % 8 * 8));
+}
+
 // `pack` with `bits` at a position that was zero.
 template <typename Bits, int N>
 ARGRED_FN ArgredPack<Bits, N> argred_with_element(ArgredPack<Bits, N> pack, int position,

@@ -1,6 +1,6 @@
 // Merges each pair of sorted runs of `size` entries, with a thread an entry. `runs` is (rows,
 // entries, words). With ARGRED_LAST a row has one pair left, and its best k become the results.
-#include "sort.h"
+#include "entries.h"
 #include "traversal.h"
 
 const ArgredLayout layout =
@@ -17,12 +17,15 @@ if (row >= argred_count<ARGRED_COUNT>(layout.kept) || place >= total) return;
 
 const auto entries = argred_cast<ArgredEntry>(runs) + uint64_t(row) * total;
 const ArgredEntry entry = entries[place];
-const ArgredSibling sibling = argred_sibling(place, top.size, total);
+// The better entries of the other run go before this one. `size` is a power of two.
+const uint32_t other = min((place ^ top.size) & ~(top.size - 1), total);
+const uint32_t others = min(top.size, total - other);
 uint32_t better = 0;
 for (uint32_t step = top.size; step > 0; step /= 2) {
-  better = argred_probe(entries + sibling.start, sibling.count, entry, better, step);
+  if (better + step <= others && argred_better(entries[other + better + step - 1], entry))
+    better += step;
 }
-const uint32_t merged = argred_merged_place(place, top.size, better);
+const uint32_t merged = (place & ~top.size) + better;
 
 #if ARGRED_LAST
 if (merged < top.k) {

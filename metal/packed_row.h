@@ -7,10 +7,9 @@ template <typename Pointer>
 struct ArgredPackedRow {
   Pointer start;
   ArgredAxes axes;
-  bool contiguous;
   uint32_t lead;      // places in the first pack that lie before the row
   uint32_t length;    // elements in the row
-  uint32_t readable;  // elements that a load may touch
+  uint32_t wide_end;  // one load reads any pack that starts below this index
 };
 
 // A pack, and the index of its first place. That index wraps around for a place before the row.
@@ -21,10 +20,11 @@ struct ArgredRowPack {
 
 template <typename Pointer>
 ARGRED_FN ArgredPackedRow<Pointer> argred_packed_row(Pointer start, ArgredAxes axes) {
-  const bool contiguous = argred_is_contiguous(axes);
-  const uint32_t lead = (0u - argred_until_aligned<ARGRED_PACK_LENGTH>(start)) % ARGRED_PACK_LENGTH;
   const uint32_t length = argred_count<uint32_t>(axes);
-  return {start, axes, contiguous, contiguous ? lead : 0u, length, length};
+  if (!argred_is_contiguous(axes) || length < ARGRED_PACK_LENGTH)
+    return {start, axes, 0, length, 0};
+  const uint32_t lead = (0u - argred_until_aligned<ARGRED_PACK_LENGTH>(start)) % ARGRED_PACK_LENGTH;
+  return {start, axes, lead, length, length - ARGRED_PACK_LENGTH + 1};
 }
 
 template <typename Pointer>
@@ -37,7 +37,7 @@ template <typename Pointer>
 ARGRED_FN ArgredRowPack argred_load_pack(ArgredPackedRow<Pointer> row, uint32_t pack) {
   typedef ArgredElements::Bits Bits;
   const uint32_t first = pack * ARGRED_PACK_LENGTH - row.lead;
-  if (row.contiguous && first < row.length && first + ARGRED_PACK_LENGTH <= row.readable) {
+  if (first < row.wide_end) {
     return {argred_load<Bits, ARGRED_PACK_LENGTH, false>(row.start + first), first};
   }
   ArgredElements::Pack gathered = {{0, 0, 0, 0}};

@@ -48,7 +48,7 @@ ARGRED_FN uint32_t argred_counter_add(ArgredCounter* counter, uint32_t amount) {
 
 ARGRED_FN uint32_t argred_counter_read(ArgredCounter* counter) { return *counter; }
 
-ARGRED_FN void argred_counter_clear(ArgredCounter* counter) { *counter = 0; }
+ARGRED_FN void argred_counter_write(ArgredCounter* counter, uint32_t count) { *counter = count; }
 
 ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - __clz(value); }
 

@@ -49,8 +49,8 @@ ARGRED_FN uint32_t argred_counter_read(threadgroup ArgredCounter* counter) {
   return atomic_load_explicit(counter, memory_order_relaxed);
 }
 
-ARGRED_FN void argred_counter_clear(threadgroup ArgredCounter* counter) {
-  atomic_store_explicit(counter, 0u, memory_order_relaxed);
+ARGRED_FN void argred_counter_write(threadgroup ArgredCounter* counter, uint32_t count) {
+  atomic_store_explicit(counter, count, memory_order_relaxed);
 }
 
 ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - clz(value); }

@@ -1,9 +1,10 @@
 // A threadgroup a row. `best` is the output of tile_best.metal if `size` is a tile's packs, and
 // is not read if `size` is 0. With ARGRED_SORTS it writes the results. Without, k is too large for
 // threadgroup memory, and it leaves exactly k entries on the device for later launches to sort.
+#include "bin_sort.h"
 #include "select.h"
 
-ARGRED_SHARED ArgredCounter bins[ARGRED_BINS + 1];
+ARGRED_SHARED ArgredCounter bins[ARGRED_BINS + ARGRED_COUNTERS];
 ARGRED_SHARED ArgredWord words[2 * ARGRED_SIMDGROUPS];
 ARGRED_SHARED uint32_t counts[ARGRED_SIMDGROUPS + 3];
 
@@ -25,20 +26,21 @@ ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
 ARGRED_SHARED uint32_t tiles[ARGRED_MAX_TILES];
 // Some slack lets one round settle a threshold. More would cost reading and sorting.
 const uint32_t max_entries = min(2 * top.k + 128, uint32_t(ARGRED_THREADS* ARGRED_ITEMS));
-const uint32_t max_tiles = min(top.k + top.k / 4 + 16, uint32_t(ARGRED_MAX_TILES));
+const uint32_t max_tiles = min(top.k + top.k / 2 + 16, uint32_t(ARGRED_MAX_TILES));
 const ArgredRoom<ARGRED_THREADGROUP ArgredEntry*, ARGRED_THREADGROUP uint32_t*> room = {
     entries, max_entries, tiles, max_tiles};
 #else
 const ArgredRoom<ARGRED_DEVICE ArgredEntry*, ARGRED_DEVICE uint32_t*> room = {
     (ARGRED_DEVICE ArgredEntry*)entries + output, top.k, tiles + output, top.k};
 for (uint32_t i = me; i < top.k; i += ARGRED_THREADS) room.tiles[i] = 0;
+argred_device_barrier();
 #endif
 
 const uint32_t count =
     argred_select(argred_packed_row(start, layout.reduced), tile_best, top, room, group);
 
 #if ARGRED_SORTS
-argred_sort<ARGRED_THREADS, ARGRED_ITEMS>(entries, count, me);
+argred_sort(entries, count, top.length, bins + (ARGRED_BINS + ARGRED_COUNTERS - 1), group);
 for (uint32_t i = me; i < top.k; i += ARGRED_THREADS) {
   const uint32_t index = argred_mirror(uint32_t(entries[i].tie), top.length, top.ties_last);
   argred_store_choice(index, output + i, start, layout.reduced, ARGRED_OUTPUTS);

@@ -1,6 +1,6 @@
 // A threadgroup sorts one run of a row into `sorted`. It reads the k entries in `runs` if
 // ARGRED_SELECTED is set, and otherwise the whole row. The grid has the runs of each row in turn.
-#include "sort.h"
+#include "merge_sort.h"
 #include "traversal.h"
 
 ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
@@ -30,7 +30,7 @@ for (uint32_t i = me; i < count; i += ARGRED_THREADS) {
 #endif
 }
 argred_barrier();
-argred_sort<ARGRED_THREADS, ARGRED_ITEMS>(entries, count, me);
+argred_sort_by_merging(entries, count, me);
 for (uint32_t i = me; i < count; i += ARGRED_THREADS) {
   ((ARGRED_DEVICE ArgredEntry*)sorted)[output + i] = entries[i];
 }

@@ -1,12 +1,8 @@
 // Top-k of a row that fits in the registers of a simdgroup, or of part of one. Each lane sorts its
 // ARGRED_ITEMS entries, and then the lanes give up their best, one result at a time.
 
-#include "entries.h"
+#include "hand.h"
 #include "traversal.h"
-
-struct ArgredHand {
-  ArgredEntry entries[ARGRED_ITEMS];
-};
 
 // A narrow key has room for the tie in its low bits, which halves the work on each entry. Ties
 // count from 1 here, so that an entry of zeros loses to every real one.
@@ -37,29 +33,6 @@ ARGRED_FN ArgredHand argred_deal(Pointer row, ArgredAxes axes, ArgredSettings se
     const ArgredEntry entry = argred_short_entry(ArgredElements::key(elements[i]), tie);
     const bool real = index < settings.length;
     hand.entries[i] = {real ? entry.tie : ArgredWord(0), real ? entry.key : ArgredWord(0)};
-  }
-  return hand;
-}
-
-// Batcher's odd-even merge network: every position is a constant, so the hand stays in registers.
-ARGRED_FN ArgredHand argred_sort_hand(ArgredHand hand) {
-  ARGRED_UNROLL
-  for (int level = 0; level < ARGRED_ITEM_BITS; level++) {
-    ARGRED_UNROLL
-    for (int round = 0; round < ARGRED_ITEM_BITS; round++) {
-      ARGRED_UNROLL
-      for (int i = 0; i < ARGRED_ITEMS; i++) {
-        const int gap = (1 << level) >> round;
-        const int j = (i + gap) % ARGRED_ITEMS;
-        const bool same_block = i >> (level + 1) == (i + gap) >> (level + 1);
-        if (gap > 0 && same_block && ((i & gap) == 0) == (round == 0)) {
-          const ArgredEntry a = hand.entries[i], b = hand.entries[j];
-          const bool swap = argred_better(b, a);
-          hand.entries[i] = {swap ? b.tie : a.tie, swap ? b.key : a.key};
-          hand.entries[j] = {swap ? a.tie : b.tie, swap ? a.key : b.key};
-        }
-      }
-    }
   }
   return hand;
 }

@@ -4,6 +4,7 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
+import mlx_argred
 from oracle import ARGMAX, MAX_WITH_INDICES
 from targets import needs_gpu
 
@@ -55,3 +56,14 @@ def test_more_than_2_to_the_31_results(large, axis):
     pairs = mx.as_strided(large, (2, 32768, 65536), (65536, 65536, 1))
     indices = ARGMAX(mx.moveaxis(pairs, 0, axis), axis)
     assert np.argwhere(np.array(indices[-2:])).tolist() == [[0, 40000], [1, 100], [1, 65535]]
+
+
+def test_top_k_reaches_past_offset_2_to_the_31(target, large):
+    assert mlx_argred.argtopk(large[::16384, 7:], 3).tolist()[-1] == [65528, 93, 0]
+
+
+@needs_gpu
+def test_top_k_of_more_than_2_to_the_31_elements(large):
+    assert mlx_argred.argtopk(large, 2)[-2:].tolist() == [[40000, 0], [65535, 100]]
+    longest = mx.as_strided(large, (2**31 - 1,), (1,), 65537)
+    assert mlx_argred.topk(longest, 4).tolist() == [9, 8, 7, 0]

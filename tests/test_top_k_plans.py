@@ -21,12 +21,12 @@ PLANS = {
     "short-4-lanes": (TopKPlan("short", 4, 8), 30, 30),
     "short-4-items": (TopKPlan("short", 32, 4), 100, 40),
     "short-16-items": (TopKPlan("short", 32, 16), 512, 10),
-    "select-all": (TopKPlan("select", 256, 2), 300, 100),
-    "select": (TopKPlan("select", 256, 2), 3001, 50),
-    "select-without-slack": (TopKPlan("select", 256, 2, max_groups=2), 3001, 512),
-    "few-tiles": (TopKPlan("select", 256, 2, 64, 32), 3001, 50),
-    "pack-tiles": (TopKPlan("select", 256, 2, 1), 3001, 50),
-    "large-tiles": (TopKPlan("select", 256, 2, 16, 2, max_groups=2), 9001, 5),
+    "select-all": (TopKPlan("select", 256, 3), 300, 100),
+    "select": (TopKPlan("select", 256, 3), 3001, 50),
+    "select-without-slack": (TopKPlan("select", 256, 3, max_groups=2), 3001, 768),
+    "few-tiles": (TopKPlan("select", 256, 3, 64, 32), 3001, 50),
+    "pack-tiles": (TopKPlan("select", 256, 3, 1), 3001, 50),
+    "large-tiles": (TopKPlan("select", 256, 3, 16, 2, max_groups=2), 9001, 5),
     "select-merge": (TopKPlan("select-merge", 128, 1), 3001, 300),
     "select-merge-tiles": (TopKPlan("select-merge", 128, 1, 1, max_groups=2), 9001, 300),
     "merge": (TopKPlan("merge", 128, 1, max_groups=5), 700, 650),
@@ -109,8 +109,6 @@ def test_a_plan_fits_its_problem_and_device(data, device):
     assert plan.threads <= (1024 if device is NVIDIA else 256)
     if plan.method == "select":
         assert k <= plan.max_tiles <= entries
-    else:
-        assert entries.bit_count() == 1
     if plan.tile_packs:
         tiles = length * itemsize // 16 // plan.tile_packs
         assert tiles * plan.tile_lanes // 128 < 65535

@@ -17,7 +17,9 @@ from oracle import (
     ARGMIN,
     MAX_WITH_INDICES,
     MIN_WITH_INDICES,
+    best_first,
     check_result,
+    check_top_k_result,
     each_op,
     expected_indices,
 )
@@ -26,8 +28,8 @@ from targets import CPU, GPU, STOCK
 each_kind = each_op([ARGMAX, MIN_WITH_INDICES])
 
 
-def prepare_stock(shape, dtype, reduction, stream):
-    return lambda a: StockBackend().arg_reduce(a, reduction, stream)
+def prepare_stock(shape, dtype, search, stream):
+    return lambda a: StockBackend().search(a, search, stream)
 
 
 # The GPU backend's transform rules, around code that a machine with no GPU can trace.
@@ -190,3 +192,62 @@ def test_answers_stay_right_while_old_shapes_are_forgotten(traced):
     for length in [*range(2, 400), 2, 3]:
         op = (ARGMAX, ARGMIN)[length % 2]
         check_result(op, op(a[:, :length], 1), a[:, :length], 1)
+
+
+def top_k(k, axis=-1):
+    return lambda a: list(mlx_argred.topk_with_indices(a, k, axis, ties="last"))
+
+
+def test_compiled_top_k_follows_new_values_and_shapes(traced):
+    compiled = mx.compile(top_k(3))
+    for seed, shape in enumerate([(3, 50), (3, 50), (2, 3), (0, 3), (2, 40000)]):
+        a = awkward(shape, mx.float32, seed=seed)
+        check_top_k_result(*compiled(a), a, 3, ties="last")
+
+
+def test_vmapped_top_k_equals_a_loop(traced):
+    a = noise((4, 5, 12))
+    for mapped, axis in product(range(3), (0, -1, None)):
+        values, indices = mx.vmap(top_k(3, axis), mapped)(a)
+        for i in range(a.shape[mapped]):
+            check_top_k_result(values[i], indices[i], mx.take(a, i, mapped), 3, axis, ties="last")
+    values, indices = mx.vmap(mx.vmap(top_k(2, None), 1), 1)(a)
+    check_top_k_result(values, indices, a.transpose(1, 2, 0), 2, ties="last")
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1, None])
+def test_top_k_sends_the_gradient_to_the_chosen_elements(traced, axis):
+    a = mx.round(noise((4, 5, 6)))
+    rows = np.array(a).ravel() if axis is None else np.array(a)
+    picks = np.take(best_first(rows, axis or 0, True, "first"), np.arange(3), axis or 0)
+    weights = noise(picks.shape, seed=1)
+    expected = np.zeros_like(rows)
+    np.put_along_axis(expected, picks, np.array(weights), axis or 0)
+
+    def fused(a):
+        return mlx_argred.topk(a, 3, axis)
+
+    def gathered(a):
+        return mx.take_along_axis(a, mlx_argred.argtopk(a, 3, axis), axis)
+
+    tangent = noise(a.shape, seed=2)
+    for values in (fused, gathered):
+        gradient = mx.vjp(values, [a], [weights])[1][0]
+        np.testing.assert_array_equal(gradient, expected.reshape(a.shape))
+        chosen_tangent = np.take_along_axis(np.array(tangent).reshape(rows.shape), picks, axis or 0)
+        np.testing.assert_array_equal(mx.jvp(values, [a], [tangent])[1][0], chosen_tangent)
+
+
+@pytest.mark.parametrize(
+    ("first_shape", "k"), [((0, 3), 2), ((2, 1), 1), ((2, 3), 3), ((3, 5), 0), ((3, 5), 2)]
+)
+def test_a_shapeless_top_k_is_right_or_raises(traced, first_shape, k):
+    a = noise((4, 32))
+    compiled = mx.compile(top_k(k), shapeless=True)
+    try:
+        mx.eval(compiled(noise(first_shape)))
+        results = compiled(a)
+    except ValueError:
+        assert traced != "cpu" or mlx_argred.backend() == "stock"
+    else:
+        check_top_k_result(*results, a, k, ties="last")

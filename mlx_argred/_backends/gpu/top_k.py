@@ -9,7 +9,7 @@ from ..gather import from_rows
 from ..transforms import Function
 from .kernels import Kernels, Macros, Outputs
 from .launches import order_macros, result_outputs, wrapped_grid
-from .plan import PACK_BYTES, THREADS, ceil_div
+from .plan import PACK_BYTES, THREADS, ceil_div, floor_power_of_two
 from .top_k_plan import TopKPlan
 from .view import View
 
@@ -73,10 +73,9 @@ class _Steps:
 
     def short(self, results: Outputs) -> Step:
         lanes, items = self.plan.threads, self.plan.items
-        macros = (("ITEMS", items), ("ITEM_BITS", items.bit_length() - 1))
         rows = _TEAM_THREADS // lanes
         tiles = ceil_div(self.view.outputs, rows)
-        return self.step("top_short.metal", macros, results, tiles, (lanes, rows))
+        return self.step("top_short.metal", (("ITEMS", items),), results, tiles, (lanes, rows))
 
     def tile_best(self) -> Step:
         size, lanes = self.plan.tile_packs, self.plan.tile_lanes
@@ -98,7 +97,7 @@ class _Steps:
 
     def sort(self, results: Outputs, selected: bool) -> list[Step]:
         rows, total = self.view.outputs, self.request.k if selected else self.view.length
-        run = self.plan.threads * self.plan.items
+        run = floor_power_of_two(self.plan.threads * self.plan.items)
         runs = {"sorted": self.entries(total)}
         macros = (*self.sorter, ("SELECTED", int(selected)))
         tiles, threads = rows * ceil_div(total, run), (self.plan.threads, 1)

@@ -8,6 +8,7 @@ from .plan import (
     MAX_GROUPS,
     PACK_BYTES,
     SIMD_SIZE,
+    THREADS,
     Problem,
     ceil_div,
     ceil_power_of_two,
@@ -52,38 +53,48 @@ def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
     length = problem.length
     if length <= _SHORT_LENGTH and (k <= _SHORT_K or length <= 2 * SIMD_SIZE):
         return _plan_short(problem, device)
-    wide = problem.itemsize == 8
-    small = TopKPlan("select", 256, 2)
-    if device.max_threads > 256:
-        large = TopKPlan("select", 512 if wide else 1024, 4)
-    else:
-        large = TopKPlan("select", 256, 5 if wide else 9)
-    if k <= large.max_tiles:
-        return _with_tiles(small if k <= _SMALL_K else large, problem, k, device)
-    runs = TopKPlan("merge", large.threads, 4 if wide or large.items == 4 else 8)
+    plan = _threadgroup(problem, k, device)
+    if k <= plan.max_tiles:
+        # Rows with a large k grow by a token at a time, so they keep to one set of kernels.
+        direct = k <= _SMALL_K and length * problem.itemsize <= 128 * device.max_threads
+        return plan if direct else _with_tiles(plan, problem, k)
     if 8 * k > length:
-        return runs
-    return _with_tiles(runs._replace(method="select-merge"), problem, k, device)
+        return plan._replace(method="merge")
+    return _with_tiles(plan._replace(method="select-merge"), problem, k)
+
+
+def _threadgroup(problem: Problem, k: int, device: Device) -> TopKPlan:
+    """Few rows wait on latency and want many threads. Many rows want many threadgroups a core."""
+    few, wide = problem.outputs <= 2 * device.cores, problem.itemsize == 8
+    roomy = device.max_threads > THREADS
+    if k <= _SMALL_K:
+        if few and roomy:
+            return TopKPlan("select", 512, 1)
+        short = not few and k <= 64 and problem.length * problem.itemsize <= 16 << 10
+        return TopKPlan("select", 128 if short else THREADS, 3)
+    # As many entries as threadgroup memory holds.
+    if not roomy:
+        return TopKPlan("select", THREADS, 5 if wide else 9)
+    return (
+        TopKPlan("select", 1024, 3)
+        if few and not wide
+        else TopKPlan("select", 512, 3 if wide else 7)
+    )
 
 
 def _plan_short(problem: Problem, device: Device) -> TopKPlan:
     items = max(ceil_power_of_two(ceil_div(problem.length, SIMD_SIZE)), 4)
-    if problem.outputs * SIMD_SIZE <= device.threads:
+    # A whole simdgroup finds its best in fewer steps than part of one does.
+    if problem.length > 2 * SIMD_SIZE or problem.outputs * SIMD_SIZE <= device.threads:
         return TopKPlan("short", SIMD_SIZE, items)
-    items = max(items, 8)
-    return TopKPlan("short", ceil_power_of_two(ceil_div(problem.length, items)), items)
+    return TopKPlan("short", ceil_power_of_two(ceil_div(problem.length, 8)), 8)
 
 
-def _with_tiles(plan: TopKPlan, problem: Problem, k: int, device: Device) -> TopKPlan:
-    pack_length = PACK_BYTES // problem.itemsize
-    packs = ceil_div(problem.length, pack_length)
-    # Rows with a large k grow by a token at a time, and a new kernel would stall one token.
-    if k <= _SMALL_K and packs <= 4 * plan.threads:
-        return plan
-    # The second launch reads every tile's best, then k tiles: a square root balances the two. The
-    # tiles' best must also stay small beside the input or the output.
+def _with_tiles(plan: TopKPlan, problem: Problem, k: int) -> TopKPlan:
+    # The second launch reads every tile's best and then k tiles, which a square root balances.
+    balanced = floor_power_of_two(2 * isqrt(problem.length // k))
+    # The tiles' best must stay small beside the input or the output.
     smallest = max(min(32, ceil_div(problem.length, 4 * k)), problem.length // _MAX_TILES)
-    tile_packs = floor_power_of_two(max(isqrt(problem.length // k) // pack_length, 1))
-    tile_packs = max(tile_packs, ceil_power_of_two(ceil_div(smallest, pack_length)))
-    lanes = tile_packs if problem.outputs * packs <= device.threads else max(tile_packs // 4, 1)
-    return plan._replace(tile_packs=tile_packs, tile_lanes=min(lanes, SIMD_SIZE))
+    tile_length = max(balanced, ceil_power_of_two(smallest))
+    packs = max(tile_length * problem.itemsize // PACK_BYTES, 1)
+    return plan._replace(tile_packs=packs, tile_lanes=min(max(packs // 2, 1), SIMD_SIZE))
