@@ -86,7 +86,11 @@ class NumPy:
         op = getattr(self.module, case.op, None)
         if case.op == "argtopk" and not self.on_gpu:  # CuPy's argpartition is a full sort
             op = partial(_partition, self.module.argpartition)
-        return None if op is None or case.dtype == mx.bfloat16 else partial(op, **case.arguments)
+        if op is None or case.dtype == mx.bfloat16:
+            return None
+        if self.on_gpu and case.shape[:-1] == (1,):  # CuPy splits a row only when it has no axis
+            return lambda a: op(a).reshape(1)
+        return partial(op, **case.arguments)
 
     def load(self, case: Case, copies: int) -> list[Any]:
         first = self.module.array(import_module("numpy").asarray(case.sample()))

@@ -84,7 +84,9 @@ def _check(case: Case, ours: Ours, peers: list[Library]) -> tuple[float, int]:
 
 def _indices(result: Any) -> mx.array:
     indices = result[1] if isinstance(result, tuple) else result
-    return indices if isinstance(indices, mx.array) else mx.array(indices.tolist())
+    if isinstance(indices, mx.array):
+        return indices
+    return mx.array(indices.reshape(-1).tolist()).reshape(tuple(indices.shape))
 
 
 def _answer(case: Case, a: mx.array, result: Any) -> mx.array:

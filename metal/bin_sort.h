@@ -99,7 +99,7 @@ ARGRED_FN bool argred_sort_by_bins(ARGRED_THREADGROUP ArgredEntry* entries, uint
 }
 
 // The whole threadgroup must call this together, with a barrier behind the last write of an entry.
-// On an H100, 2300 entries of noise take a fifth as long by bins as by merging.
+// On an H100, 2300 entries of noise take a third as long by bins as by merging.
 ARGRED_FN void argred_sort(ARGRED_THREADGROUP ArgredEntry* entries, uint32_t count, uint32_t length,
                            ARGRED_THREADGROUP ArgredCounter* crowded, ArgredGroup group) {
   if (count <= min(uint32_t(ARGRED_THREADS / 4), 128u)) {

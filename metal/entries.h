@@ -17,14 +17,18 @@ struct ArgredSettings {
   uint32_t k;
   uint32_t length;
   bool ties_last;
-  uint32_t size;  // of a tile or of a run, as the kernel says
+  uint32_t bits;   // the size of a tile or of a run is 2^bits
+  uint32_t flags;  // each kernel has its own
 };
 
-// The last two numbers come one too high, so that the array is never empty.
+// The numbers after k come one too high, so that the array is never empty.
 ARGRED_FN ArgredSettings argred_settings(const ARGRED_CONSTANT int* shape, ArgredAxes reduced) {
   return {uint32_t(shape[0]), argred_count<uint32_t>(reduced), shape[1] == 2,
-          uint32_t(shape[2]) - 1};
+          uint32_t(shape[2]) - 1, uint32_t(shape[3]) - 1};
 }
+
+// Room for k entries and some more. An exact threshold would take more passes to find.
+ARGRED_FN uint32_t argred_with_slack(uint32_t k) { return k + k / 2 + 16; }
 
 // From an index to a tie, and back.
 ARGRED_FN uint32_t argred_mirror(uint32_t index, uint32_t length, bool ties_last) {

@@ -45,7 +45,7 @@ struct ArgredCollector {
 #define ARGRED_COUNTERS 5
 
 // Leaves from k to room.max_entries entries that include the best k, and returns their number. If
-// top.size is not 0, it first selects among tiles of that many packs, by their best elements.
+// top.flags is set, it first selects among tiles of 2^top.bits packs, by their best elements.
 // The whole threadgroup must call this together.
 template <typename Pointer, typename Entries, typename List>
 ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best,
@@ -57,11 +57,10 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
   }
   if (group.me < ARGRED_COUNTERS) argred_counter_write(group.bins + ARGRED_BINS + group.me, 0);
 
-  const uint32_t tile_bits = argred_bit_length(top.size / 2);
-  const uint32_t tiles = (argred_pack_count(row) + top.size - 1) >> tile_bits;
+  const uint32_t tiles = ((argred_pack_count(row) - 1) >> top.bits) + 1;
   ArgredCollector<ArgredRoom<Entries, List>> collector = {
-      room, top.size > 0 && tiles > room.max_tiles, {0, 0}, group.bins + ARGRED_BINS};
-  ArgredPool<Pointer, List> pool = {row, top.ties_last, 0, false, room.tiles, tile_bits};
+      room, top.flags != 0 && tiles > room.max_tiles, {0, 0}, group.bins + ARGRED_BINS};
+  ArgredPool<Pointer, List> pool = {row, top.ties_last, 0, false, room.tiles, top.bits};
   // The tiles' best are aligned and padded, so wide loads read them all.
   if (collector.among_tiles) pool.row = {tile_best, row.axes, 0, tiles, tiles};
   pool.packs = argred_pack_count(pool.row);
@@ -90,6 +89,6 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
     // Few elements reach the tiles' threshold unless they tie, so it is the next estimate.
     collector.among_tiles = false;
     estimate.range.low = collector.floor.key;
-    pool = {row, top.ties_last, count << tile_bits, true, room.tiles, tile_bits};
+    pool = {row, top.ties_last, count << top.bits, true, room.tiles, top.bits};
   }
 }

@@ -1,6 +1,8 @@
-// A threadgroup sorts one run of a row into `sorted`. It reads the k entries in `runs` if
-// ARGRED_SELECTED is set, and otherwise the whole row. The grid has the runs of each row in turn.
-#include "merge_sort.h"
+// Every launch of a large sort, so that it compiles once. Runs have 2^bits entries, and `runs` has
+// those of the launch before. All but the last launch write entries to `indices`.
+//
+// The grid has the threadgroups of each row in turn. One sorts a run, or merges an entry a thread.
+#include "sort_runs.h"
 #include "traversal.h"
 
 ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
@@ -8,29 +10,42 @@ ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
 const ArgredLayout layout =
     argred_layout<ARGRED_KEPT_RANK, ARGRED_REDUCED_RANK>(&x_shape[0], &x_strides[0]);
 const ArgredSettings top = argred_settings(&settings_shape[0], layout.reduced);
-const uint32_t total = ARGRED_SELECTED ? top.k : top.length;
-const uint32_t runs_a_row = (total + top.size - 1) / top.size;
+const uint32_t total = (top.flags & ARGRED_SELECTED) != 0 ? argred_with_slack(top.k) : top.length;
+const uint32_t share = (top.flags & ARGRED_MERGES) != 0 ? ARGRED_THREADS : 1u << top.bits;
+const uint32_t groups_a_row = (total + share - 1) / share;
 const ARGRED_COUNT tile =
     argred_tile<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
-const ARGRED_COUNT row = tile / runs_a_row;
+const ARGRED_COUNT row = tile / groups_a_row;
 if (row >= argred_count<ARGRED_COUNT>(layout.kept)) return;
 
 const uint32_t me = thread_position_in_threadgroup.x;
-const uint32_t first = uint32_t(tile % runs_a_row) * top.size;
-const uint32_t count = min(top.size, total - first);
-const uint64_t output = uint64_t(row) * total + first;
-for (uint32_t i = me; i < count; i += ARGRED_THREADS) {
-#if ARGRED_SELECTED
-  entries[i] = argred_cast<ArgredEntry>(runs)[output + i];
-#else
-  const int64_t offset = argred_offset(layout.kept, row) + argred_offset(layout.reduced, first + i);
-  const ArgredEntry entry = {argred_mirror(first + i, top.length, top.ties_last),
-                             ArgredElements::key(argred_cast<ArgredElements::Bits>(x)[offset])};
-  entries[i] = entry;
-#endif
-}
-argred_barrier();
-argred_sort_by_merging(entries, count, me);
-for (uint32_t i = me; i < count; i += ARGRED_THREADS) {
-  ((ARGRED_DEVICE ArgredEntry*)sorted)[output + i] = entries[i];
+const uint32_t first = uint32_t(tile % groups_a_row) * share;
+const uint32_t count = min(share, total - first);
+const auto start = argred_cast<ArgredElements::Bits>(x) + argred_offset(layout.kept, row);
+const auto before = argred_cast<ArgredEntry>(runs) + uint64_t(row) * total;
+ARGRED_DEVICE ArgredEntry* after = (ARGRED_DEVICE ArgredEntry*)indices + uint64_t(row) * total;
+
+if ((top.flags & ARGRED_LAST) == 0 && tile == 0 && me == 0) argred_no_values(ARGRED_OUTPUTS);
+if ((top.flags & ARGRED_MERGES) == 0) {
+  for (uint32_t i = me; i < count; i += ARGRED_THREADS) {
+    if ((top.flags & ARGRED_SELECTED) != 0) {
+      entries[i] = before[first + i];
+    } else {
+      const ArgredWord key = ArgredElements::key(start[argred_offset(layout.reduced, first + i)]);
+      const ArgredEntry entry = {argred_mirror(first + i, top.length, top.ties_last), key};
+      entries[i] = entry;
+    }
+  }
+  argred_barrier();
+  argred_sort_by_merging(entries, count, me);
+  for (uint32_t i = me; i < count; i += ARGRED_THREADS) after[first + i] = entries[i];
+} else if (me < count) {
+  const ArgredEntry entry = before[first + me];
+  const uint32_t place = argred_merged_place(before, total, first + me, top.bits);
+  if ((top.flags & ARGRED_LAST) == 0) {
+    after[place] = entry;
+  } else if (place < top.k) {
+    argred_store_choice(argred_mirror(uint32_t(entry.tie), top.length, top.ties_last),
+                        uint64_t(row) * top.k + place, start, layout.reduced, ARGRED_OUTPUTS);
+  }
 }

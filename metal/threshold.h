@@ -32,20 +32,30 @@ ARGRED_FN ArgredEstimate argred_estimate(Pool pool, uint32_t k, ArgredGroup grou
   return {{k <= pool.packs ? range.low : ArgredWord(0), range.high}, tight};
 }
 
-// Counts the entries among which the k-th best is still sought: keys from floor.key to floor.key +
-// span or, once the key is settled, ties from floor.tie to floor.tie + span.
+#define ARGRED_HALF_BINS (ARGRED_BINS / 2)
+
+// Counts the entries among which the k-th best is still sought. Those with the floor's own key go
+// by tie into the lower bins, since a mask or a tie often puts most of a row there. Those with one
+// of the next `keys` keys go into the upper bins.
 struct ArgredWindow {
   ArgredEntry floor;
-  ArgredWord span;
-  bool key_is_settled;
-  uint32_t shift;
+  uint32_t ties;
+  ArgredWord keys;
   ARGRED_THREADGROUP ArgredCounter* bins;
 
+  ARGRED_FN uint32_t tie_shift() const ARGRED_THREAD {
+    return argred_bit_length((ties - 1) / ARGRED_HALF_BINS);
+  }
+  ARGRED_FN uint32_t key_shift() const ARGRED_THREAD {
+    return argred_bit_length(keys / ARGRED_HALF_BINS);
+  }
+
   ARGRED_FN void take(ArgredEntry entry, uint32_t) const ARGRED_THREAD {
-    const ArgredWord by_key = entry.key - floor.key;
-    const ArgredWord offset = key_is_settled ? entry.tie - floor.tie : by_key;
-    if (offset <= span && (by_key == 0 || !key_is_settled)) {
-      argred_counter_add(bins + uint32_t(offset >> shift), 1);
+    const ArgredWord key = (entry.key - floor.key) >> ArgredElements::padding();
+    const uint32_t tie = uint32_t(entry.tie) - uint32_t(floor.tie);
+    const uint32_t upper_bin = ARGRED_HALF_BINS + uint32_t((key - 1) >> key_shift());
+    if (key == 0 ? tie < ties : key <= keys) {
+      argred_counter_add(bins + (key == 0 ? tie >> tie_shift() : upper_bin), 1);
     }
   }
 };
@@ -55,22 +65,23 @@ struct ArgredWindow {
 template <typename Pool>
 ARGRED_FN ArgredEntry argred_threshold(Pool pool, ArgredKeyRange range, uint32_t k, uint32_t limit,
                                        ArgredGroup group) {
-  ArgredWindow window = {{0, range.low}, range.high - range.low, false, 0, group.bins};
+  const ArgredWord keys = (range.high - range.low) >> ArgredElements::padding();
+  ArgredWindow window = {{0, range.low}, pool.row.length, keys, group.bins};
   uint32_t above = 0;
   ARGRED_NO_UNROLL
   for (bool done = false; !done;) {
-    if (!window.key_is_settled && window.span >> ArgredElements::padding() == 0) {
-      window.key_is_settled = true;
-      window.span = pool.row.length - 1;
-    }
-    window.shift = argred_bin_shift(window.span);
     argred_pour(pool, window.floor.key, window, group.me);
-
     const ArgredBin bin = argred_find_bin(k - above, group);
-    const ArgredWord rise = ArgredWord(bin.number) << window.shift;
-    window.floor.tie += window.key_is_settled ? rise : ArgredWord(0);
-    window.floor.key += window.key_is_settled ? ArgredWord(0) : rise;
-    window.span = min(window.span - rise, (ArgredWord(1) << window.shift) - 1);
+    if (bin.number < ARGRED_HALF_BINS) {
+      const uint32_t rise = bin.number << window.tie_shift();
+      window.floor.tie += rise;
+      window.ties = min(window.ties - rise, 1u << window.tie_shift());
+      window.keys = 0;
+    } else {
+      const ArgredWord rise = (ArgredWord(bin.number - ARGRED_HALF_BINS) << window.key_shift()) + 1;
+      window.floor.key += rise << ArgredElements::padding();
+      window.keys = min(window.keys - rise, (ArgredWord(1) << window.key_shift()) - 1);
+    }
     above += bin.above;
     done = above + bin.count <= limit;
   }

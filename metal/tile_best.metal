@@ -1,5 +1,5 @@
 // Threadgroup: (lanes a tile, tiles), with at most a simdgroup a tile. Grid, in threadgroups: rows,
-// and y for their tiles. A tile has `size` packs, and the grid covers the output exactly.
+// and y for their tiles. A tile has 2^bits packs, and the grid covers the output exactly.
 #include "tile_best.h"
 
 const ArgredLayout layout =
@@ -14,7 +14,7 @@ if (row >= argred_count<ARGRED_COUNT>(layout.kept)) return;
 const auto start = argred_cast<ArgredElements::Bits>(x) + argred_offset(layout.kept, row);
 const uint32_t tile = threadgroup_position_in_grid.y * threads_per_threadgroup.y + team.row;
 const ArgredWord key =
-    argred_tile_key(argred_packed_row(start, layout.reduced), tile, top.size, team);
+    argred_tile_key(argred_packed_row(start, layout.reduced), tile, 1u << top.bits, team);
 if (team.lane == 0) {
   const uint64_t output =
       uint64_t(row) * threadgroups_per_grid.y * threads_per_threadgroup.y + tile;

@@ -29,7 +29,7 @@ PLANS = {
     "large-tiles": (TopKPlan("select", 256, 3, 16, 2, max_groups=2), 9001, 5),
     "select-merge": (TopKPlan("select-merge", 128, 1), 3001, 300),
     "select-merge-tiles": (TopKPlan("select-merge", 128, 1, 1, max_groups=2), 9001, 300),
-    "merge": (TopKPlan("merge", 128, 1, max_groups=5), 700, 650),
+    "merge": (TopKPlan("merge", 128, 1, max_groups=5), 2100, 2050),
 }
 each_plan = pytest.mark.parametrize(("plan", "length", "k"), PLANS.values(), ids=PLANS)
 

@@ -69,7 +69,7 @@ def _plan_rows(problem: Problem, device: Device) -> Plan:
         splits = min(ceil_div(row_bytes, _CHUNK_BYTES), _MAX_SPLITS)
         return Plan(device.max_threads if wide else THREADS, 1, splits)
     # A small problem waits on latency, and idle lanes shorten the wait.
-    while lanes < min(packs, _MIN_THREADS) and 8 * rows * lanes <= device.threads:
+    while lanes < min(max(packs, SIMD_SIZE), _MIN_THREADS) and 8 * rows * lanes <= device.threads:
         lanes *= 2
     return _rows(lanes, rows)
 

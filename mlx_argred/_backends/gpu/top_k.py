@@ -9,14 +9,18 @@ from ..gather import from_rows
 from ..transforms import Function
 from .kernels import Kernels, Macros, Outputs
 from .launches import order_macros, result_outputs, wrapped_grid
-from .plan import PACK_BYTES, THREADS, ceil_div, floor_power_of_two
-from .top_k_plan import TopKPlan
+from .plan import PACK_BYTES, ceil_div
+from .top_k_plan import TopKPlan, with_slack
 from .view import View
 
 # Takes the input's view and what the launch before it wrote.
 Step = Callable[[mx.array, list[mx.array]], list[mx.array]]
 
 _TEAM_THREADS = 128  # in a threadgroup of teams that never meet
+
+# As in metal/sort_runs.h.
+_FAN_IN_BITS = 2
+_SELECTED, _MERGES, _LAST = 1, 2, 4
 
 
 def prepare_top_k(
@@ -64,12 +68,8 @@ class _Steps:
             return self.sort(results, selected=False)
         tiles = [self.tile_best()] if self.plan.tile_packs else []
         if method == "select":
-            return [*tiles, self.select(results, sorts=True)]
-        scratch = {
-            "entries": self.entries(self.request.k),
-            "tiles": ((self.view.outputs, self.request.k), mx.uint32),
-        }
-        return [*tiles, self.select(scratch, sorts=False), *self.sort(results, selected=True)]
+            return [*tiles, self.select(results)]
+        return [*tiles, self.select_onto_device(), *self.sort(results, selected=True)]
 
     def short(self, results: Outputs) -> Step:
         lanes, items = self.plan.threads, self.plan.items
@@ -86,31 +86,46 @@ class _Steps:
         groups = ceil_div(packs, size * tiles * multiple) * multiple
         best: Outputs = {"best": ((self.view.outputs, groups * tiles), self.dtype)}
         return self.step(
-            "tile_best.metal", (), best, self.view.outputs, (lanes, tiles), size=size, y=groups
+            "tile_best.metal",
+            (),
+            best,
+            self.view.outputs,
+            (lanes, tiles),
+            bits=size.bit_length() - 1,
+            y=groups,
         )
 
-    def select(self, outputs: Outputs, sorts: bool) -> Step:
+    def select(self, outputs: Outputs, sorts: bool = True) -> Step:
         plan = self.plan
         macros = (*self.sorter, ("SORTS", int(sorts)), ("MAX_TILES", plan.max_tiles))
+        bits, tiled = max(plan.tile_packs.bit_length() - 1, 0), int(plan.tile_packs > 0)
         rows, threads = self.view.outputs, (plan.threads, 1)
-        return self.step("select.metal", macros, outputs, rows, threads, "best", plan.tile_packs)
+        return self.step("select.metal", macros, outputs, rows, threads, "best", bits, tiled)
+
+    def select_onto_device(self) -> Step:
+        room = with_slack(self.request.k)
+        tiles = (self.view.outputs, room), mx.uint32
+        return self.select({"entries": self.entries(room), "tiles": tiles}, sorts=False)
 
     def sort(self, results: Outputs, selected: bool) -> list[Step]:
-        rows, total = self.view.outputs, self.request.k if selected else self.view.length
-        run = floor_power_of_two(self.plan.threads * self.plan.items)
-        runs = {"sorted": self.entries(total)}
-        macros = (*self.sorter, ("SELECTED", int(selected)))
-        tiles, threads = rows * ceil_div(total, run), (self.plan.threads, 1)
-        steps = [self.step("sort_runs.metal", macros, runs, tiles, threads, "runs", run)]
-        tiles, threads, last = rows * ceil_div(total, THREADS), (THREADS, 1), False
-        while not last:
-            last = 2 * run >= total
-            macros, outputs = (("LAST", int(last)),), results if last else runs
-            steps.append(
-                self.step("merge_runs.metal", macros, outputs, tiles, threads, "runs", run)
+        rows, threads = self.view.outputs, self.plan.threads
+        total = with_slack(self.request.k) if selected else self.view.length
+        # The earlier launches need the last one's signature, but have no values to write.
+        runs: Outputs = {name: ((1,), dtype) for name, (_, dtype) in results.items()}
+        runs["indices"] = self.entries(total)
+
+        def launch(outputs: Outputs, share: int, bits: int, flags: int) -> Step:
+            groups, flags = rows * ceil_div(total, share), flags | selected * _SELECTED
+            return self.step(
+                "sort_runs.metal", self.sorter, outputs, groups, (threads, 1), "runs", bits, flags
             )
-            run *= 2
-        return steps
+
+        bits = (threads * self.plan.items).bit_length() - 1
+        steps = [launch(runs, 1 << bits, bits, 0)]
+        while total > 1 << (bits + _FAN_IN_BITS):
+            steps.append(launch(runs, threads, bits, _MERGES))
+            bits += _FAN_IN_BITS
+        return [*steps, launch(results, threads, bits, _MERGES | _LAST)]
 
     def entries(self, count: int) -> tuple[Shape, mx.Dtype]:
         return (self.view.outputs, count, 4 if self.dtype.size == 8 else 2), mx.uint32
@@ -123,10 +138,11 @@ class _Steps:
         tiles: int,
         threads: tuple[int, int],
         reads: str | None = None,
-        size: int = 0,
+        bits: int = 0,
+        flags: int = 0,
         y: int = 1,
     ) -> Step:
-        """`reads` names the first output of the launch before, or the input if there is none."""
+        """`reads` names the first output of the launch before."""
         request, stream = self.request, self.stream
         order = order_macros(self.dtype, Order(request.largest))
         launch = self.kernels.launch(
@@ -137,11 +153,12 @@ class _Steps:
             groups=wrapped_grid(tiles, y, self.plan.max_groups),
             threads=threads,
         )
-        numbers = (request.k, request.ties_last + 1, size + 1)  # as argred_settings reads them
+        numbers = (request.k, request.ties_last + 1, bits + 1, flags + 1)  # see argred_settings
 
         def run(a: mx.array, before: list[mx.array]) -> list[mx.array]:
-            settings = mx.broadcast_to(mx.array(False), numbers, stream=stream)
-            inputs = [settings, a, (before or [a])[0]] if reads else [settings, a]
-            return launch(inputs=inputs, stream=stream)
+            settings = mx.broadcast_to(mx.array(0, mx.uint32), numbers, stream=stream)
+            # An input with nothing to read still needs its usual dtype.
+            earlier = before[0] if before else a if reads == "best" else settings
+            return launch(inputs=[settings, a, earlier] if reads else [settings, a], stream=stream)
 
         return run

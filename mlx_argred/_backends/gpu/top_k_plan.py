@@ -44,9 +44,18 @@ class TopKPlan(NamedTuple):
         return min(self.threads * self.items, 2560)
 
 
+def with_slack(k: int) -> int:
+    """As argred_with_slack in metal/entries.h."""
+    return k + k // 2 + 16
+
+
 def plan_top_k(problem: Problem, k: int, device: Device) -> TopKPlan:
     plan = _plan(problem, k, device)
-    return plan._replace(count_bits=64) if problem.outputs * k >= 2**31 else plan
+    # A merge has a threadgroup for every few entries, and the other methods one for a row or more.
+    groups = problem.outputs * (
+        ceil_div(problem.length, plan.threads) if "merge" in plan.method else 1
+    )
+    return plan._replace(count_bits=64) if groups >= 2**31 else plan
 
 
 def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
@@ -55,8 +64,10 @@ def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
         return _plan_short(problem, device)
     plan = _threadgroup(problem, k, device)
     if k <= plan.max_tiles:
-        # Rows with a large k grow by a token at a time, so they keep to one set of kernels.
-        direct = k <= _SMALL_K and length * problem.itemsize <= 128 * device.max_threads
+        # Rows with a large k grow by a token at a time, so they keep to one set of kernels. With
+        # too few threads for a tight estimate, a direct pass costs more.
+        reach = 128 * device.max_threads if 2 * k <= plan.threads else 16 << 10
+        direct = k <= _SMALL_K and length * problem.itemsize <= reach
         return plan if direct else _with_tiles(plan, problem, k)
     if 8 * k > length:
         return plan._replace(method="merge")
@@ -92,9 +103,12 @@ def _plan_short(problem: Problem, device: Device) -> TopKPlan:
 
 def _with_tiles(plan: TopKPlan, problem: Problem, k: int) -> TopKPlan:
     # The second launch reads every tile's best and then k tiles, which a square root balances.
-    balanced = floor_power_of_two(2 * isqrt(problem.length // k))
+    balanced = floor_power_of_two(
+        (2 if plan.method == "select" else 1) * isqrt(problem.length // k)
+    )
     # The tiles' best must stay small beside the input or the output.
     smallest = max(min(32, ceil_div(problem.length, 4 * k)), problem.length // _MAX_TILES)
     tile_length = max(balanced, ceil_power_of_two(smallest))
     packs = max(tile_length * problem.itemsize // PACK_BYTES, 1)
-    return plan._replace(tile_packs=packs, tile_lanes=min(max(packs // 2, 1), SIMD_SIZE))
+    lanes = max(packs // 4, min(packs // 2, 4), 1)
+    return plan._replace(tile_packs=packs, tile_lanes=min(lanes, SIMD_SIZE))
