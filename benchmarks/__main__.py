@@ -11,6 +11,7 @@ import mlx_argred
 from .cases import SUITES
 from .libraries import INTERFACES, Ours, installed_peers
 from .measure import Result, measure, read_bandwidth
+from .table import Table, format_time
 
 
 def main() -> None:
@@ -52,31 +53,22 @@ def main() -> None:
 
 def report(results: Iterable[Result], peers: list[str], bandwidth: float) -> None:
     names = ["ours", *peers]
-    for number, result in enumerate(results):
+    table = Table()
+    for result in results:
         times = result.kernel or result.wall
         others = [time for name, time in times.items() if name != "ours"]
         cells = {"case": str(result.case)}
         if result.kernel:
-            cells["target"] = _format(result.case.target_us)
+            cells["target"] = format_time(result.case.target_us)
             cells |= {
-                f"kernel {name}": _format(times.get(name)) for name in names if name != "NumPy"
+                f"kernel {name}": format_time(times.get(name)) for name in names if name != "NumPy"
             }
         cells["speed-up"] = f"{min(others) / times['ours']:.2f}" if others else ""
         cells["bandwidth"] = f"{result.case.moved_bytes / times['ours'] / bandwidth:.0%}"
-        cells |= {f"wall {name}": _format(result.wall.get(name)) for name in names}
+        cells |= {f"wall {name}": format_time(result.wall.get(name)) for name in names}
         cells["first call s"] = f"{result.first_call:.2f}"
         cells["scratch"] = f"{result.scratch / result.case.input_bytes:.1%}"
-        if number == 0:
-            print(_row(cells), _row("---" for _ in cells), sep="\n")
-        print(_row(cells.values()), flush=True)
-
-
-def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def _format(time: float | None) -> str:
-    return "" if time is None else f"{time:.{1 if time < 100 else 0}f}"
+        table.add(cells)
 
 
 if __name__ == "__main__":

@@ -36,10 +36,10 @@ ARGRED_FN uint64_t argred_height(ArgredEntry entry, ArgredWord low, uint32_t tie
 }
 
 // Deals the entries into bins and counts within each. It gives up, with the entries untouched, if
-// a bin is crowded. `crowded` is a counter at zero.
+// a bin is crowded.
 ARGRED_FN bool argred_sort_by_bins(ARGRED_THREADGROUP ArgredEntry* entries, uint32_t count,
-                                   uint32_t length, ARGRED_THREADGROUP ArgredCounter* crowded,
-                                   ArgredGroup group) {
+                                   uint32_t length, ArgredGroup group) {
+  ARGRED_THREADGROUP ArgredCounter* crowded = group.bins + (ARGRED_BINS + ARGRED_COUNTERS - 1);
   ArgredHand hand;
   ArgredKeyRange range = argred_empty_range();
   ARGRED_UNROLL
@@ -101,10 +101,10 @@ ARGRED_FN bool argred_sort_by_bins(ARGRED_THREADGROUP ArgredEntry* entries, uint
 // The whole threadgroup must call this together, with a barrier behind the last write of an entry.
 // On an H100, 2300 entries of noise take a third as long by bins as by merging.
 ARGRED_FN void argred_sort(ARGRED_THREADGROUP ArgredEntry* entries, uint32_t count, uint32_t length,
-                           ARGRED_THREADGROUP ArgredCounter* crowded, ArgredGroup group) {
+                           ArgredGroup group) {
   if (count <= min(uint32_t(ARGRED_THREADS / 4), 128u)) {
     argred_sort_by_counting(entries, count, group.me);
-  } else if (!argred_sort_by_bins(entries, count, length, crowded, group)) {
+  } else if (!argred_sort_by_bins(entries, count, length, group)) {
     argred_sort_by_merging(entries, count, group.me);
   }
 }

@@ -18,6 +18,19 @@ struct ArgredGroup {
   uint32_t me;
 };
 
+// Counters behind the bins: a selection has one for a guess and one for an exact threshold, among
+// tiles and then among elements, and the sort has the last.
+#define ARGRED_COUNTERS 5
+
+// Needs a barrier behind it.
+ARGRED_FN void argred_clear_bins(ArgredGroup group) {
+  ARGRED_UNROLL
+  for (uint32_t i = 0; i < ARGRED_BINS; i += ARGRED_THREADS) {
+    argred_counter_write(group.bins + (i + group.me), 0);
+  }
+  if (group.me < ARGRED_COUNTERS) argred_counter_write(group.bins + ARGRED_BINS + group.me, 0);
+}
+
 struct ArgredKeyRange {
   ArgredWord low;
   ArgredWord high;

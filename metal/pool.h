@@ -24,18 +24,19 @@ ARGRED_FN ArgredRowPack argred_draw(Pool pool, uint32_t pack) {
 }
 
 template <typename Pool, typename Sink>
-ARGRED_FN void argred_offer(Pool pool, ArgredRowPack item, uint32_t place, Sink sink) {
+ARGRED_FN Sink argred_offer(Pool pool, ArgredRowPack item, uint32_t place, Sink sink) {
   const uint32_t index = item.first + place;
-  if (index >= pool.row.length) return;
+  if (index >= pool.row.length) return sink;
   const ArgredEntry entry = {argred_mirror(index, pool.row.length, pool.ties_last),
                              ArgredElements::key(argred_pick(item.pack, place))};
   sink.take(entry, index);
+  return sink;
 }
 
 // Has `sink` take each of the pool's entries whose key is at least `lowest_key`. More loads in
 // flight would cost more in registers and code than they gain.
 template <typename Pool, typename Sink>
-ARGRED_FN void argred_pour(Pool pool, ArgredWord lowest_key, Sink sink, uint32_t me) {
+ARGRED_FN Sink argred_pour(Pool pool, ArgredWord lowest_key, Sink sink, uint32_t me) {
   ARGRED_NO_UNROLL
   for (uint32_t pack = me; pack < pool.packs; pack += ARGRED_THREADS) {
     const ArgredRowPack item = argred_draw(pool, pack);
@@ -44,13 +45,14 @@ ARGRED_FN void argred_pour(Pool pool, ArgredWord lowest_key, Sink sink, uint32_t
       // Most elements of a long pack fall short, in every lane, so only the others get a turn.
       ARGRED_NO_UNROLL
       for (; places != 0; places &= places - 1) {
-        argred_offer(pool, item, argred_trailing_zeros(places), sink);
+        sink = argred_offer(pool, item, argred_trailing_zeros(places), sink);
       }
     } else if (places != 0) {
       ARGRED_UNROLL
       for (uint32_t place = 0; place < ARGRED_PACK_LENGTH; place++) {
-        if ((places >> place & 1) != 0) argred_offer(pool, item, place, sink);
+        if ((places >> place & 1) != 0) sink = argred_offer(pool, item, place, sink);
       }
     }
   }
+  return sink;
 }

@@ -38,7 +38,7 @@ ARGRED_FN Value argred_read(const Value* pointer) {
 
 ARGRED_FN void argred_barrier() { __syncthreads(); }
 
-ARGRED_FN void argred_device_barrier() { __syncthreads(); }
+ARGRED_FN void argred_barrier_for(const void*) { __syncthreads(); }
 
 typedef uint32_t ArgredCounter;
 
@@ -49,6 +49,25 @@ ARGRED_FN uint32_t argred_counter_add(ArgredCounter* counter, uint32_t amount) {
 ARGRED_FN uint32_t argred_counter_read(ArgredCounter* counter) { return *counter; }
 
 ARGRED_FN void argred_counter_write(ArgredCounter* counter, uint32_t count) { *counter = count; }
+
+ARGRED_FN float argred_float_from_bits(uint32_t bits) { return __uint_as_float(bits); }
+
+ARGRED_FN uint32_t argred_bits_of_float(float number) { return __float_as_uint(number); }
+
+ARGRED_FN float argred_half_from_bits(uint16_t bits) {
+  return __half2float(__ushort_as_half(bits));
+}
+
+// One instruction each. The library's functions add three more for the sake of subnormals.
+ARGRED_FN float argred_fast_exp2(float exponent) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
+  return exponent;
+}
+
+ARGRED_FN float argred_fast_log2(float number) {
+  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(number));
+  return number;
+}
 
 ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - __clz(value); }
 

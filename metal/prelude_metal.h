@@ -33,8 +33,14 @@ ARGRED_FN Value argred_read(const constant Value* pointer) {
 
 ARGRED_FN void argred_barrier() { threadgroup_barrier(mem_flags::mem_threadgroup); }
 
-// Orders the threadgroup's accesses to device memory too.
-ARGRED_FN void argred_device_barrier() {
+// A barrier that also orders the threadgroup's accesses to the memory that a pointer is in.
+template <typename Value>
+ARGRED_FN void argred_barrier_for(threadgroup Value*) {
+  argred_barrier();
+}
+
+template <typename Value>
+ARGRED_FN void argred_barrier_for(device Value*) {
   threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device);
 }
 
@@ -52,6 +58,16 @@ ARGRED_FN uint32_t argred_counter_read(threadgroup ArgredCounter* counter) {
 ARGRED_FN void argred_counter_write(threadgroup ArgredCounter* counter, uint32_t count) {
   atomic_store_explicit(counter, count, memory_order_relaxed);
 }
+
+ARGRED_FN float argred_float_from_bits(uint32_t bits) { return as_type<float>(bits); }
+
+ARGRED_FN uint32_t argred_bits_of_float(float number) { return as_type<uint32_t>(number); }
+
+ARGRED_FN float argred_half_from_bits(uint16_t bits) { return float(as_type<half>(bits)); }
+
+ARGRED_FN float argred_fast_exp2(float exponent) { return fast::exp2(exponent); }
+
+ARGRED_FN float argred_fast_log2(float number) { return fast::log2(number); }
 
 ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - clz(value); }
 

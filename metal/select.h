@@ -2,12 +2,6 @@
 
 #include "threshold.h"
 
-#if ARGRED_SORTS
-#define ARGRED_ROOM_BARRIER argred_barrier
-#else
-#define ARGRED_ROOM_BARRIER argred_device_barrier
-#endif
-
 // Where a selection puts what it finds, in threadgroup memory or on the device, and how much.
 template <typename Entries, typename List>
 struct ArgredRoom {
@@ -16,6 +10,14 @@ struct ArgredRoom {
   List tiles;
   uint32_t max_tiles;
 };
+
+// No more of a room than k needs: the rest would only cost reading and sorting.
+template <typename Room>
+ARGRED_FN Room argred_fitted(Room room, uint32_t k) {
+  room.max_entries = min(room.max_entries, 2 * k + 128);
+  room.max_tiles = min(room.max_tiles, argred_with_slack(k));
+  return room;
+}
 
 // Counts the entries that reach `floor`, and keeps them while there is room.
 template <typename Room>
@@ -40,10 +42,6 @@ struct ArgredCollector {
   }
 };
 
-// Counters behind the bins: a guess and an exact threshold for the tiles, the same for the
-// elements, and one for the sort.
-#define ARGRED_COUNTERS 5
-
 // Leaves from k to room.max_entries entries that include the best k, and returns their number. If
 // top.flags is set, it first selects among tiles of 2^top.bits packs, by their best elements.
 // The whole threadgroup must call this together.
@@ -51,12 +49,7 @@ template <typename Pointer, typename Entries, typename List>
 ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best,
                                  ArgredSettings top, ArgredRoom<Entries, List> room,
                                  ArgredGroup group) {
-  ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_BINS; i += ARGRED_THREADS) {
-    argred_counter_write(group.bins + (i + group.me), 0);
-  }
-  if (group.me < ARGRED_COUNTERS) argred_counter_write(group.bins + ARGRED_BINS + group.me, 0);
-
+  argred_clear_bins(group);
   const uint32_t tiles = ((argred_pack_count(row) - 1) >> top.bits) + 1;
   ArgredCollector<ArgredRoom<Entries, List>> collector = {
       room, top.flags != 0 && tiles > room.max_tiles, {0, 0}, group.bins + ARGRED_BINS};
@@ -80,7 +73,7 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
       collector.floor = argred_threshold(pool, estimate.range, top.k, collector.limit(), group);
     }
     argred_pour(pool, collector.floor.key, collector, group.me);
-    ARGRED_ROOM_BARRIER();
+    argred_barrier_for(room.entries);
     const uint32_t count = argred_counter_read(collector.counter);
     estimate.tight = count <= collector.limit();
     if (!estimate.tight) continue;

@@ -1,6 +1,7 @@
 """Argument checks. They raise what `mlx.core` raises, before anything joins the graph."""
 
 import operator
+from typing import Any
 
 import mlx.core as mx
 
@@ -24,7 +25,7 @@ def check_flag(op: str, name: str, value: object) -> None:
         raise TypeError(f"[{op}] {name} must be a bool but got {value!r}.")
 
 
-def integer(op: str, name: str, value: int) -> int:
+def integer(op: str, name: str, value: Any) -> int:
     try:
         return operator.index(value)
     except TypeError:

@@ -11,7 +11,7 @@ import targets
 from mlx_argred._backends import using
 from mlx_argred._backends.cpu import CpuBackend, cpu_backend
 
-pytest.register_assert_rewrite("oracle")
+pytest.register_assert_rewrite("oracle", "sampling_oracle")
 
 settings.register_profile(
     "quick",
@@ -43,6 +43,8 @@ NATIVE = _native_backends()
 def _enter(name):
     if name == "checker":
         context = using(targets.backend_of(name))
+    elif name == "rules":
+        context = using(targets.RULES)
     elif name in NATIVE:
         context = using(NATIVE[name])
     else:
@@ -74,3 +76,17 @@ def native_target(request):
 def kernel_target(request):
     """Every backend that runs the files in metal/."""
     yield from _enter(request.param)
+
+
+@pytest.fixture(params=[targets.CPU, targets.STOCK, "rules", targets.GPU])
+def traced(request):
+    """Every set of transform rules."""
+    yield from _enter(request.param)
+
+
+@pytest.fixture(scope="session")
+def model():
+    """A small real model, and its tokenizer."""
+    from mlx_lm import load
+
+    return load(targets.MODEL)

@@ -1,18 +1,17 @@
 """The examples and the benchmark, run as a user runs them."""
 
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import mlx.core as mx
 import pytest
-from mlx_lm import generate, load, stream_generate
+from mlx_lm import generate, stream_generate
+
+import mlx_argred
 
 ROOT = Path(__file__).parent.parent
-GENERATE = runpy.run_path(str(ROOT / "examples/generate.py"))
-MODEL = GENERATE["DEFAULT_MODEL"]
 
 
 def run(*args):
@@ -23,18 +22,13 @@ def stock_greedy(logprobs):
     return mx.argmax(logprobs, axis=-1)
 
 
-@pytest.fixture(scope="module")
-def model():
-    return load(MODEL)
-
-
 @pytest.mark.model
 def test_greedy_tokens_equal_those_of_mx_argmax(target, model):
     def tokens(sampler):
         steps = stream_generate(*model, "The capital of France is", 8, sampler=sampler)
         return [step.token for step in steps]
 
-    assert tokens(GENERATE["greedy"]) == tokens(stock_greedy)
+    assert tokens(mlx_argred.lm.make_sampler()) == tokens(stock_greedy)
 
 
 @pytest.mark.model
@@ -69,3 +63,13 @@ def test_the_benchmark_needs_only_mlx():
     assert "| wall ours | wall MLX | first call" in result.stdout
     assert "| argmax 1x151936 bfloat16 |" in result.stdout
     assert "| argtopk 1x151936 bfloat16, k 50 |" in result.stdout
+
+
+@pytest.mark.model
+def test_generate_samples_the_same_text_from_the_same_seed(model):
+    def text(seed):
+        filters = ["--temp=3", "--top-k=50", "--top-p=0.99", "--min-p=0.001", f"--seed={seed}"]
+        output = run("examples/generate.py", "--prompt=Hi", "--max-tokens=6", *filters).stdout
+        return output.partition("backend")[0]
+
+    assert text("1") == text("1") != text("2")

@@ -10,8 +10,6 @@ import pytest
 import mlx_argred
 from arrays import awkward, noise
 from mlx_argred._backends import backend_for, using
-from mlx_argred._backends.replay import ReplayBackend
-from mlx_argred._backends.stock import StockBackend
 from oracle import (
     ARGMAX,
     ARGMIN,
@@ -23,24 +21,8 @@ from oracle import (
     each_op,
     expected_indices,
 )
-from targets import CPU, GPU, STOCK
 
 each_kind = each_op([ARGMAX, MIN_WITH_INDICES])
-
-
-def prepare_stock(shape, dtype, search, stream):
-    return lambda a: StockBackend().search(a, search, stream)
-
-
-# The GPU backend's transform rules, around code that a machine with no GPU can trace.
-RULES = ReplayBackend("rules", prepare_stock)
-
-
-@pytest.fixture(params=[CPU, STOCK, "rules", GPU])
-def traced(request):
-    backend = {"stock": StockBackend(), "rules": RULES}.get(request.param)
-    with mx.stream(mx.cpu if request.param == "cpu" else mx.default_device()), using(backend):
-        yield request.param
 
 
 def as_list(op, result):

@@ -1,5 +1,6 @@
 """What ops ask of a backend."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import mlx.core as mx
@@ -56,6 +57,15 @@ class TopK(NamedTuple):
 Search = ArgReduction | TopK
 
 
+class Sampling(NamedTuple):
+    """A draw of one token from each row of logits."""
+
+    rows_a_key: int  # consecutive rows that share a key, and so need their position in the seed
+    with_logprobs: bool
+    filter_first: bool  # as mlx-lm: top-p and min-p weigh the whole row at temperature 1
+    min_tokens: int  # that min-p must leave, later ties first: at most top-k
+
+
 class Backend(Protocol):
     """Runs checked requests lazily. Results follow every MLX transform."""
 
@@ -67,6 +77,16 @@ class Backend(Protocol):
 
     def top_k(self, a: mx.array, request: TopK, stream: Stream) -> list[mx.array]:
         """As `arg_reduce`, best first."""
+        ...
+
+    def sample(
+        self, arrays: Sequence[mx.array], request: Sampling, stream: Stream
+    ) -> list[mx.array]:
+        """`[tokens]`, or `[tokens, logprobs]`.
+
+        `arrays` is float logits with the tokens last, then temperature, top-k (int32), top-p and
+        min-p, each of shape (1,) or with a value a row, then one key or a key a row.
+        """
         ...
 
 

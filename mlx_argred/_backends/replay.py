@@ -1,40 +1,60 @@
 """A backend for code without transform rules, which keeps the cost of a call low."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import lru_cache, partial
+from typing import Protocol
 
 import mlx.core as mx
 
-from .base import Search, Shape, Stream
+from .base import Sampling, Search, Shape, Stream
+from .sampling_rules import Draw, no_tokens, with_sampling_rules
 from .transforms import Function, empty_results, with_rules
 
-Prepare = Callable[[Shape, mx.Dtype, Search, Stream], Function]
+
+class Launcher(Protocol):
+    """Makes a function for inputs of one shape and dtype, where the result is not empty."""
+
+    def search(self, shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream) -> Function: ...
+
+    def sample(self, shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream) -> Draw: ...
 
 
 class ReplayBackend(threading.local):
-    """Runs the functions that `prepare` makes for searches with a non-empty result.
+    """Runs the functions of a launcher.
 
     `mx.compile` replays a recorded graph in a sixth of the time that building it with its rules
     takes, and steps aside under any transform. Each thread has its own functions, because MLX
     forgets a deleted one only in the thread that called it last.
     """
 
-    def __init__(self, name: str, prepare: Prepare) -> None:
+    def __init__(self, name: str, launcher: Launcher) -> None:
         self.name = name
-        self._prepare = prepare
+        self._launcher = launcher
         # Bounded, because a length that grows with every token never repeats.
         self._function = lru_cache(maxsize=256)(self._make_function)
+        self._draw = lru_cache(maxsize=256)(self._make_draw)
 
     def search(self, a: mx.array, search: Search, stream: Stream) -> list[mx.array]:
         return self._function(a.shape, a.dtype, search, stream)(a)
 
     arg_reduce = top_k = search
 
+    def sample(
+        self, arrays: Sequence[mx.array], request: Sampling, stream: Stream
+    ) -> list[mx.array]:
+        return self._draw(arrays[0].shape, arrays[0].dtype, request, stream)(arrays)
+
     def _make_function(
         self, shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream
     ) -> Function:
         run: Function = partial(empty_results, search, stream)
         if 0 not in search.result_shape(shape):
-            run = self._prepare(shape, dtype, search, stream)
+            run = self._launcher.search(shape, dtype, search, stream)
         return mx.compile(with_rules(run, self.search, search, stream))
+
+    def _make_draw(self, shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream) -> Draw:
+        run: Draw = partial(no_tokens, request, stream)
+        if 0 not in shape:
+            run = self._launcher.sample(shape, dtype, request, stream)
+        return mx.compile(with_sampling_rules(run, self.sample, request, stream))

@@ -4,12 +4,16 @@ A shapeless trace keeps whatever shortcut a shape led to, so each one here must 
 every shape or make that trace raise.
 """
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import mlx.core as mx
 
-from .base import ArgReduction, Order, Search, Stream, TopK
+from .base import ArgReduction, Order, Sampling, Search, Stream, TopK
 from .gather import as_rows, from_rows, gather
+from .sampling_rules import logprobs_at, no_tokens, with_sampling_rules
+from .stock_sampling import draw_from_sorted
 from .transforms import empty_results, with_rules
 
 _SIGNED = {2: mx.int16, 4: mx.int32, 8: mx.int64}
@@ -32,6 +36,19 @@ class StockBackend:
         return [indices, gather(a, indices, search, stream)] if search.with_values else [indices]
 
     arg_reduce = top_k = search
+
+    def sample(
+        self, arrays: Sequence[mx.array], request: Sampling, stream: Stream
+    ) -> list[mx.array]:
+        logits = arrays[0]
+        if logits.size == 0:
+            empty = partial(no_tokens, request, stream)
+            return with_sampling_rules(empty, self.sample, request, stream)(arrays)
+        with nullcontext() if stream is None else mx.stream(stream):
+            fixed = [mx.stop_gradient(a) for a in arrays]
+            everything = TopK((logits.ndim - 1,), logits.shape[-1], True, False, False)
+            tokens = draw_from_sorted(fixed, _best_k(fixed[0], everything, None), request)
+        return [tokens, logprobs_at(logits, tokens, stream)] if request.with_logprobs else [tokens]
 
 
 def _first_best(rows: mx.array, order: Order, stream: Stream) -> mx.array:

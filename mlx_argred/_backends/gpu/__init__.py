@@ -1,19 +1,25 @@
 """The GPU backend: one set of kernel files, run through Metal or CUDA."""
 
 from functools import cache
+from typing import NamedTuple, TypeVar
 
 import mlx.core as mx
 
-from ..base import ArgReduction, Backend, Search, Shape, Stream
+from ..base import ArgReduction, Backend, Sampling, Search, Shape, Stream
 from ..replay import ReplayBackend
+from ..sampling_rules import Draw
 from ..transforms import Function
 from .devices import NVIDIA, Device, apple_device
 from .kernels import Kernels
 from .plan import Plan, plan_reduction
 from .reduction import prepare_reduction
+from .sampling import SamplingPlan, plan_sampling, prepare_sampling
 from .top_k import prepare_top_k
 from .top_k_plan import TopKPlan, plan_top_k
 from .view import View
+
+AnyPlan = Plan | TopKPlan | SamplingPlan
+_Plan = TypeVar("_Plan", bound=AnyPlan)
 
 
 @cache
@@ -31,18 +37,28 @@ def this_gpu() -> tuple[Kernels, Device]:
     raise ValueError("[mlx_argred] Cannot use a GPU stream: MLX has no GPU backend here.")
 
 
-def kernel_backend(
-    kernels: Kernels, device: Device, forced: Plan | TopKPlan | None = None
-) -> Backend:
+def kernel_backend(kernels: Kernels, device: Device, forced: AnyPlan | None = None) -> Backend:
     """A backend that plans for `device`. Tests and tuning can force a plan on its kind of op."""
+    return ReplayBackend(kernels.dialect, _Launcher(kernels, device, forced))
 
-    def prepare(shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream) -> Function:
+
+class _Launcher(NamedTuple):
+    kernels: Kernels
+    device: Device
+    forced: AnyPlan | None
+
+    def search(self, shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream) -> Function:
         view = View(shape, search.axes)
-        problem = view.problem(dtype)
         if isinstance(search, ArgReduction):
-            plan = forced if isinstance(forced, Plan) else plan_reduction(problem, device)
-            return prepare_reduction(kernels, plan, view, shape, dtype, search, stream)
-        top_plan = forced if isinstance(forced, TopKPlan) else plan_top_k(problem, search.k, device)
-        return prepare_top_k(kernels, top_plan, view, shape, dtype, search, stream)
+            plan = self._or_forced(plan_reduction(view.problem(dtype), self.device))
+            return prepare_reduction(self.kernels, plan, view, shape, dtype, search, stream)
+        top_plan = self._or_forced(plan_top_k(view.problem(dtype), search.k, self.device))
+        return prepare_top_k(self.kernels, top_plan, view, shape, dtype, search, stream)
 
-    return ReplayBackend(kernels.dialect, prepare)
+    def sample(self, shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream) -> Draw:
+        problem = View(shape, (len(shape) - 1,)).problem(dtype)
+        plan = self._or_forced(plan_sampling(problem, self.device))
+        return prepare_sampling(self.kernels, plan, shape, dtype, request, stream)
+
+    def _or_forced(self, plan: _Plan) -> _Plan:
+        return self.forced if isinstance(self.forced, type(plan)) else plan

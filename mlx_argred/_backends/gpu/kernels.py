@@ -15,7 +15,9 @@ Kernel = Callable[..., list[mx.array]]
 Macros = tuple[tuple[str, str | int], ...]
 Outputs = dict[str, tuple[Shape, mx.Dtype]]
 
-_INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
+# Headers move in front of the kernel. A part of a body stays where it is included.
+_INCLUDE = re.compile(r'^#include "(.+\.h)"$', re.MULTILINE)
+_PART = re.compile(r'^#include "(.+\.metal)"$', re.MULTILINE)
 
 
 class Kernels:
@@ -67,7 +69,7 @@ class Kernels:
             input_names=inputs,
             output_names=outputs,
             header=header,
-            source=_INCLUDE.sub("", _read(body)),
+            source=_PART.sub(lambda part: _read(part[1]), _INCLUDE.sub("", _read(body))),
             ensure_row_contiguous=False,
         )
         return cast(Kernel, kernel)

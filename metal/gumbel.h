@@ -1,0 +1,26 @@
+// The sampler's randomness. Each token gets Gumbel noise from a hash of its row's seed and its own
+// index, and the allowed token with the best noisy logit is an exact draw. So a token depends on no
+// traversal, and every backend finds the same one.
+
+struct ArgredSeed {
+  uint32_t low;
+  uint32_t high;
+};
+
+// SplitMix64, because neighbouring keys and rows differ in a bit or two. `row` tells apart the rows
+// that share a key.
+ARGRED_FN ArgredSeed argred_seed(uint32_t key_high, uint32_t key_low, uint64_t row) {
+  uint64_t mixed = (uint64_t(key_high) << 32 | key_low) + (row + 1) * 0x9e3779b97f4a7c15ul;
+  mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9ul;
+  mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111ebul;
+  mixed ^= mixed >> 31;
+  return {uint32_t(mixed), uint32_t(mixed >> 32)};
+}
+
+// Small hashes win, where floats are finest. `Words` is a uint32_t or a vector of them.
+template <typename Words>
+ARGRED_FN Words argred_hash(ArgredSeed seed, Words index) {
+  Words mixed = (index + seed.low) * 0xed5ad4bbu;
+  mixed = (mixed ^ mixed >> 15) * 0xac4c1b51u + seed.high;
+  return (mixed ^ mixed >> 16) * 0x31848babu;
+}

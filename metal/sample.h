@@ -1,0 +1,138 @@
+// The sampler's second launch. It draws the allowed token with the best score, and checks it
+// against top_p. If that fails, so does every token up to its key, and the draw is repeated among
+// the rest. Each round halves the mass on average, and the result is the best score within the
+// nucleus.
+
+#include "bin_sort.h"
+#include "draw.h"
+#include "select.h"
+
+typedef ArgredRoom<ARGRED_THREADGROUP ArgredEntry*, ARGRED_THREADGROUP uint32_t*> ArgredSharedRoom;
+
+template <typename Pointer>
+ARGRED_FN ArgredPool<Pointer, ARGRED_THREADGROUP uint32_t*> argred_whole_row(
+    ArgredPackedRow<Pointer> row, bool ties_last, ArgredSharedRoom room) {
+  return {row, ties_last, argred_pack_count(row), false, room.tiles, 0};
+}
+
+// The k-th best entry. Up to ARGRED_LISTED_K, the room is left with the best k in order.
+template <typename Pointer>
+ARGRED_FN ArgredEntry argred_kth(ArgredTiledRow<Pointer> tiled, uint32_t k, bool ties_last,
+                                 ArgredSharedRoom room, ArgredGroup group) {
+  if (k > ARGRED_LISTED_K) {
+    const auto pool = argred_whole_row(tiled.row, ties_last, room);
+    argred_barrier();
+    argred_clear_bins(group);
+    return argred_threshold(pool, argred_estimate(pool, k, group).range, k, k, group);
+  }
+  const ArgredSettings top = {k, tiled.row.length, ties_last,
+                              argred_trailing_zeros(ARGRED_TILE_PACKS), 1};
+  const uint32_t count = argred_select(tiled.row, tiled.best, top, argred_fitted(room, k), group);
+  argred_sort(room.entries, count, top.length, group);
+  return room.entries[k - 1];
+}
+
+struct ArgredTopKMass {
+  ArgredCandidates candidates;
+  uint64_t mass;
+
+  ARGRED_FN void take(ArgredEntry entry, uint32_t index) ARGRED_THREAD {
+    if (!candidates.within_top_k(entry.key, index)) return;
+    mass += candidates.fixed(argred_fast_exp2(candidates.exponent(entry.key)));
+  }
+};
+
+struct ArgredToken {
+  uint32_t index;
+  float logprob;
+};
+
+template <typename Pointer>
+ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler sampler,
+                                    ArgredSharedRoom room, ArgredExchange exchange) {
+  const ArgredGroup group = exchange.group;
+  const uint32_t length = tiled.row.length;
+  ArgredCandidates candidates = {sampler, length, 0, log2(sampler.min_p), {0, 0}, false, 0, 0};
+  candidates.unit = float(uint64_t(1) << (62 - argred_bit_length(length)));
+
+  if (!argred_lists_tokens(sampler)) {
+    ArgredKeyRange keys = argred_empty_range();
+    for (uint32_t tile = group.me; tile < tiled.tiles; tile += ARGRED_THREADS) {
+      keys = argred_widened(keys, ArgredElements::key(tiled.best[tile]));
+    }
+    candidates.best = argred_logit(argred_group_range(keys, group).high);
+    sampler.greedy = !argred_is_finite(candidates.best);
+    argred_barrier();
+  }
+
+  // If min_p would leave fewer than min_tokens, those take the place of both it and top_k. mlx-lm
+  // picks them with later ties first. One loop serves both, so that the selection is compiled once.
+  uint32_t k = sampler.greedy ? 1u : sampler.top_k;
+  candidates.ties_last = sampler.min_tokens > 1 && !sampler.greedy;
+  ARGRED_NO_UNROLL
+  while (candidates.ties_last || k > 0) {
+    const uint32_t wanted = candidates.ties_last ? sampler.min_tokens : k;
+    const ArgredEntry floor = argred_kth(tiled, wanted, candidates.ties_last, room, group);
+    if (wanted <= ARGRED_LISTED_K) candidates.best = argred_logit(room.entries[0].key);
+    if (candidates.ties_last) {
+      candidates.ties_last =
+          argred_is_finite(candidates.best) && !candidates.within_min_p(floor.key);
+      if (!candidates.ties_last) continue;
+      candidates.lowest_exponent = ARGRED_MINUS_INFINITY;
+    }
+    candidates.top_k_floor = floor;
+    k = wanted;
+    break;
+  }
+
+  // A listed thread holds one token. Past k it holds the last again, which no sum may count.
+  const bool listed = k > 0 && k <= ARGRED_LISTED_K;
+  ArgredEntry mine = {0, 0};
+  ArgredPick pick = {0, 0, 0};
+  if (listed) {
+    mine = room.entries[min(group.me, k - 1)];
+    const ArgredEntry first = room.entries[0];
+    pick = {~argred_mirror(first.tie, length, false), first.key, 0};
+  }
+  if (!argred_is_finite(candidates.best)) return {~uint32_t(pick.rank), ARGRED_NAN};
+  const uint32_t index = argred_mirror(mine.tie, length, candidates.ties_last);
+  const ArgredTopKMass nothing = {candidates, 0};
+  ArgredTopKMass own = nothing;
+  if (listed && group.me < k) own.take(mine, index);
+
+  float nucleus = 0;
+  if (sampler.top_p < 1 && !sampler.greedy) {
+    if (k == 0 || sampler.filter_first) {
+      nucleus = float(
+          argred_row_mass(tiled, ARGRED_FILTER_MASS, sampler.filter_scale, candidates, exchange));
+    } else {
+      if (!listed) {
+        own = argred_pour(argred_whole_row(tiled.row, false, room), candidates.top_k_floor.key,
+                          nothing, group.me);
+      }
+      nucleus = float(argred_group_sum(own.mass, exchange));
+    }
+    nucleus *= sampler.top_p;
+  }
+
+  ARGRED_NO_UNROLL
+  for (bool accepted = sampler.greedy; !accepted;) {
+    const ArgredPick none = {0, 0, 0};
+    pick = listed ? argred_group_best(candidates.better_pick(none, mine.key, index), exchange)
+                  : argred_draw_from_tiles(tiled, candidates, exchange);
+    if (sampler.top_p >= 1 || argred_logit(pick.key) == candidates.best) break;
+    candidates.lowest_key = pick.key + 1;
+    const uint64_t above =
+        listed ? argred_group_sum(mine.key > pick.key ? own.mass : uint64_t(0), exchange)
+               : argred_mass_in_tiles(tiled, candidates, room.tiles, exchange);
+    accepted = float(above) < nucleus;
+  }
+
+  ArgredToken token = {~uint32_t(pick.rank), 0};
+  if (ARGRED_LOGPROBS) {
+    const uint64_t mass =
+        argred_row_mass(tiled, ARGRED_PLAIN_MASS, ARGRED_LOG2_E, candidates, exchange);
+    token.logprob = argred_logit(pick.key) - candidates.best - log(float(mass) / candidates.unit);
+  }
+  return token;
+}

@@ -1,0 +1,61 @@
+// What the sampler's first launch finds in one tile.
+
+#include "tile_best.h"
+#include "weights.h"
+
+// Masses add up in fixed point, whose order does not matter. This is the mass of the tile's best.
+#define ARGRED_TILE_UNIT 0x1p24f
+
+struct ArgredTileWeights {
+  ArgredElements::Bits best;
+  float score_bound;
+  uint32_t filter_mass;
+  uint32_t plain_mass;
+};
+
+ARGRED_FN uint32_t argred_pack_mass(ArgredDrops drops, float scale) {
+  float mass = 0;
+  ARGRED_UNROLL
+  for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
+    mass += argred_fast_exp2(drops.at[place] * scale);
+  }
+  return uint32_t(mass * ARGRED_TILE_UNIT + 0.5f);
+}
+
+// Every lane gets the weights of its team's tile. It leaves out what the row's settings do not
+// need.
+template <typename Pointer>
+ARGRED_FN ArgredTileWeights argred_weigh_tile(ArgredPackedRow<Pointer> row, uint32_t tile,
+                                              ArgredSampler sampler, ArgredTeam team) {
+  const ArgredWord key = argred_tile_key(row, tile, ARGRED_TILE_PACKS, team);
+  ArgredTileWeights weights = {ArgredElements::with_key(key), ARGRED_MINUS_INFINITY, 0, 0};
+  const bool scores = !argred_lists_tokens(sampler);
+  const bool filters = sampler.top_p < 1 && (sampler.top_k == 0 || sampler.filter_first);
+  if (!scores && !filters && !ARGRED_LOGPROBS) return weights;
+
+  const float best = argred_number(weights.best);
+  const uint32_t end = min((tile + 1) * ARGRED_TILE_PACKS, argred_pack_count(row));
+  // This reads the tile again, from the cache.
+  ARGRED_NO_UNROLL
+  for (uint32_t pack = tile * ARGRED_TILE_PACKS + team.lane; pack < end && argred_is_finite(best);
+       pack += team.lanes) {
+    const ArgredRowPack item = argred_load_pack(row, pack);
+    const ArgredDrops drops = argred_drops(item, row.length, best);
+    if (filters) weights.filter_mass += argred_pack_mass(drops, sampler.filter_scale);
+    if (ARGRED_LOGPROBS) weights.plain_mass += argred_pack_mass(drops, ARGRED_LOG2_E);
+    if (!scores) continue;
+    ARGRED_UNROLL
+    for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
+      const float noise = argred_noise_bound(argred_hash(sampler.seed, item.first + place));
+      weights.score_bound = max(weights.score_bound, drops.at[place] * sampler.scale + noise);
+    }
+  }
+  ARGRED_NO_UNROLL
+  for (uint32_t mask = 1; mask < team.lanes; mask *= 2) {
+    const uint32_t other = argred_shuffle_xor(argred_bits_of_float(weights.score_bound), mask);
+    weights.score_bound = max(weights.score_bound, argred_float_from_bits(other));
+    weights.filter_mass += argred_shuffle_xor(weights.filter_mass, mask);
+    if (ARGRED_LOGPROBS) weights.plain_mass += argred_shuffle_xor(weights.plain_mass, mask);
+  }
+  return weights;
+}

@@ -1,0 +1,107 @@
+// The sampler's arithmetic on one row. Scores and exponents are in base 2.
+
+#include "entries.h"
+#include "gumbel.h"
+#include "numbers.h"
+#include "packed_row.h"
+
+// Tiles are fixed and begin at index 0, so that a row's sums depend on its length alone.
+#define ARGRED_TILE_LENGTH 128
+#define ARGRED_TILE_PACKS uint32_t(ARGRED_TILE_LENGTH / ARGRED_PACK_LENGTH)
+
+// The first launch leaves these for each tile, relative to its best logit.
+#define ARGRED_SCORE_BOUND 0  // at least the score of any of its tokens
+#define ARGRED_FILTER_MASS 1
+#define ARGRED_PLAIN_MASS 2  // at temperature 1, with ARGRED_LOGPROBS only
+#define ARGRED_STATS (2 + ARGRED_LOGPROBS)
+
+// Up to this top_k, the second launch selects the tokens first and needs no score bounds.
+#define ARGRED_LISTED_K 256u
+
+struct ArgredSampler {
+  ArgredSeed seed;
+  float scale;         // from a logit to a score
+  float filter_scale;  // from a logit to the exponent of the mass that top_p and min_p weigh
+  uint32_t top_k;      // or 0
+  float top_p;
+  float min_p;
+  uint32_t min_tokens;  // that min_p must leave: at most top_k, and above 1 only with filter_first
+  bool filter_first;    // top_p weighs the whole row, whatever top_k leaves
+  bool greedy;
+};
+
+// A setting has one value, or one a row.
+template <typename Count>
+ARGRED_FN uint64_t argred_setting(const ARGRED_CONSTANT int* shape, Count row) {
+  return shape[0] == 1 ? 0 : uint64_t(row);
+}
+
+// `settings` is (min_tokens, filter_first + 1, rows that share a key).
+template <typename Key, typename Count>
+ARGRED_FN ArgredSampler argred_sampler(Key key, Count row, float temperature, int top_k,
+                                       float top_p, float min_p,
+                                       const ARGRED_CONSTANT int* settings, uint32_t length) {
+  const bool valid =
+      temperature > 0 && top_k >= 0 && top_p > 0 && top_p <= 1 && min_p >= 0 && min_p <= 1;
+  const bool filter_first = settings[1] == 2;
+  // A finite, positive scale keeps the best logit's score at 0 and that of -inf at -inf.
+  const float scale = ARGRED_LOG2_E / (valid ? min(max(temperature, 1e-37f), 1e37f) : 1.0f);
+  return {argred_seed(key[0], key[1], row % uint32_t(settings[2])),
+          scale,
+          filter_first ? ARGRED_LOG2_E : scale,
+          uint32_t(top_k) < length ? uint32_t(top_k) : 0u,
+          top_p,
+          min_p,
+          min(uint32_t(settings[0]), length),
+          filter_first,
+          !valid};
+}
+
+ARGRED_FN bool argred_lists_tokens(ArgredSampler sampler) {
+  return sampler.greedy || (sampler.top_k > 0 && sampler.top_k <= ARGRED_LISTED_K);
+}
+
+ARGRED_FN float argred_logit(ArgredWord key) {
+  return argred_number(ArgredElements::with_key(key));
+}
+
+// Minus the logarithm of an exponential variate. The uniform behind it stays strictly inside (0,
+// 1).
+ARGRED_FN float argred_noise(uint32_t hash) {
+  const float u = min((float(hash) + 0.5f) * 0x1p-32f, 1 - 0x1p-24f);
+  // 1 - u would round away the small uniforms that decide most draws.
+  const float series = u * (1 + u * (1 / 2.0f + u * (1 / 3.0f + u * (1 / 4.0f + u * (1 / 5.0f)))));
+  return -log2(u < 1 / 16.0f ? series : log2(1 - u) * -(1 / ARGRED_LOG2_E));
+}
+
+// At least argred_noise, at a fraction of its cost, with a margin for the rounding of both.
+ARGRED_FN float argred_noise_bound(uint32_t hash) {
+  return 32.001f - argred_fast_log2(float(hash));
+}
+
+// A row whose packs begin at index 0. Wide loads need it aligned.
+template <typename Pointer>
+ARGRED_FN ArgredPackedRow<Pointer> argred_row_from_zero(Pointer start, ArgredAxes axes) {
+  const ArgredPackedRow<Pointer> row = argred_packed_row(start, axes);
+  return {start, axes, 0, row.length, row.lead == 0 ? row.wide_end : 0u};
+}
+
+// The logits of a pack less `reference`, with -inf for the places past the row's end.
+struct ArgredDrops {
+  float at[ARGRED_PACK_LENGTH];
+};
+
+ARGRED_FN ArgredDrops argred_drops(ArgredRowPack item, uint32_t length, float reference) {
+  ArgredDrops drops;
+  ARGRED_UNROLL
+  for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
+    drops.at[place] = argred_number(argred_element(item.pack, place)) - reference;
+  }
+  if (item.first + ARGRED_PACK_LENGTH > length) {
+    ARGRED_UNROLL
+    for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
+      if (item.first + place >= length) drops.at[place] = ARGRED_MINUS_INFINITY;
+    }
+  }
+  return drops;
+}
