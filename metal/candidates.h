@@ -27,8 +27,8 @@ struct ArgredCandidates {
   uint32_t lowest_key;      // rises as top_p rejects tokens
   float unit;               // the best token's mass in fixed point
 
-  ARGRED_FN float exponent(uint32_t key) const ARGRED_THREAD {
-    return (argred_logit(key) - best) * sampler.filter_scale;
+  ARGRED_FN float exponent(float logit) const ARGRED_THREAD {
+    return (logit - best) * sampler.filter_scale;
   }
   ARGRED_FN uint64_t fixed(float mass) const ARGRED_THREAD { return uint64_t(mass * unit); }
 
@@ -36,21 +36,24 @@ struct ArgredCandidates {
     const ArgredEntry entry = {argred_mirror(index, length, ties_last), key};
     return key >= lowest_key && !argred_better(top_k_floor, entry);
   }
-  ARGRED_FN bool within_min_p(uint32_t key) const ARGRED_THREAD {
-    return exponent(key) >= lowest_exponent;
+  ARGRED_FN bool within_min_p(float logit) const ARGRED_THREAD {
+    return exponent(logit) >= lowest_exponent;
   }
-  // Whether a tile with this best key can hold an allowed token.
-  ARGRED_FN bool may_hold(uint32_t key) const ARGRED_THREAD {
-    return key >= max(lowest_key, top_k_floor.key) && within_min_p(key);
+  // Whether a tile with this best element can hold an allowed token.
+  ARGRED_FN bool may_hold(ArgredElements::Bits bits) const ARGRED_THREAD {
+    return ArgredElements::key(bits) >= max(lowest_key, top_k_floor.key) &&
+           within_min_p(argred_number(bits));
   }
 
-  ARGRED_FN ArgredPick better_pick(ArgredPick pick, uint32_t key,
+  ARGRED_FN ArgredPick better_pick(ArgredPick pick, ArgredElements::Bits bits,
                                    uint32_t index) const ARGRED_THREAD {
-    if (!within_top_k(key, index) || !within_min_p(key)) return pick;
-    const float noise = argred_noise(argred_hash(sampler.seed, index));
-    const float score = (argred_logit(key) - best) * sampler.scale + noise;
+    const uint32_t key = ArgredElements::key(bits);
+    const float logit = argred_number(bits);
+    const float score =
+        (logit - best) * sampler.scale + argred_noise(argred_hash(sampler.seed, index));
     const uint64_t rank = argred_join(argred_score_key(score), ~index);
-    return {max(rank, pick.rank), rank > pick.rank ? key : pick.key, pick.unread};
+    const bool better = rank > pick.rank && within_top_k(key, index) && within_min_p(logit);
+    return {better ? rank : pick.rank, better ? key : pick.key, pick.unread};
   }
 };
 

@@ -1,8 +1,7 @@
 // Top-k ranks entries: an element's key, and then its index. No two entries of a row are equal, so
 // selecting and sorting never meet a tie.
 //
-// Every top-k kernel takes `settings`, whose shape carries its run-time numbers: kernel arguments
-// cost no load from memory.
+// Every top-k kernel takes an input `settings`, whose strides carry its run-time numbers.
 
 #include "elements.h"
 
@@ -21,10 +20,10 @@ struct ArgredSettings {
   uint32_t flags;  // each kernel has its own
 };
 
-// The numbers after k come one too high, so that the array is never empty.
-ARGRED_FN ArgredSettings argred_settings(const ARGRED_CONSTANT int* shape, ArgredAxes reduced) {
-  return {uint32_t(shape[0]), argred_count<uint32_t>(reduced), shape[1] == 2,
-          uint32_t(shape[2]) - 1, uint32_t(shape[3]) - 1};
+ARGRED_FN ArgredSettings argred_settings(const ARGRED_CONSTANT int64_t* numbers,
+                                         ArgredAxes reduced) {
+  return {uint32_t(numbers[0]), argred_count<uint32_t>(reduced), numbers[1] != 0,
+          uint32_t(numbers[2]), uint32_t(numbers[3])};
 }
 
 // Room for k entries and some more. An exact threshold would take more passes to find.

@@ -4,8 +4,9 @@
 #include "hand.h"
 
 // The entries from `skipped` on of the merge of the sorted runs [start, middle) and [middle, end).
-ARGRED_FN ArgredHand argred_merge_hand(ARGRED_THREADGROUP ArgredEntry* entries, uint32_t start,
-                                       uint32_t middle, uint32_t end, uint32_t skipped) {
+template <typename Entries>
+ARGRED_FN ArgredHand argred_merge_hand(Entries entries, uint32_t start, uint32_t middle,
+                                       uint32_t end, uint32_t skipped) {
   // A binary search finds how many of the skipped entries come from each run.
   uint32_t left = start + skipped - min(skipped, end - middle);
   uint32_t bound = min(start + skipped, middle);

@@ -12,6 +12,7 @@ struct ArgredPool {
   bool listed;
   List tiles;
   uint32_t tile_bits;  // a tile has 2^tile_bits packs
+  bool quartered;  // a "pack" is one word of a real one, to share few of them among many threads
 };
 
 template <typename Pool>
@@ -20,17 +21,14 @@ ARGRED_FN ArgredRowPack argred_draw(Pool pool, uint32_t pack) {
     const uint32_t tile = pool.tiles[pack >> pool.tile_bits];
     pack = tile << pool.tile_bits | (pack & ((1u << pool.tile_bits) - 1));
   }
-  return argred_load_pack(pool.row, pack);
-}
-
-template <typename Pool, typename Sink>
-ARGRED_FN Sink argred_offer(Pool pool, ArgredRowPack item, uint32_t place, Sink sink) {
-  const uint32_t index = item.first + place;
-  if (index >= pool.row.length) return sink;
-  const ArgredEntry entry = {argred_mirror(index, pool.row.length, pool.ties_last),
-                             ArgredElements::key(argred_pick(item.pack, place))};
-  sink.take(entry, index);
-  return sink;
+  ArgredRowPack item = argred_load_pack(pool.row, pool.quartered ? pack / 4 : pack);
+  if (pool.quartered) {
+    const ArgredPack<uint32_t, 4> words = {
+        {item.pack.words[0], item.pack.words[1], item.pack.words[2], item.pack.words[3]}};
+    const uint32_t word = argred_pick(words, pack % 4);
+    item = {{{word, word, word, word}}, item.first + pack % 4 * (ARGRED_PACK_LENGTH / 4)};
+  }
+  return item;
 }
 
 // Has `sink` take each of the pool's entries whose key is at least `lowest_key`. More loads in
@@ -40,18 +38,17 @@ ARGRED_FN Sink argred_pour(Pool pool, ArgredWord lowest_key, Sink sink, uint32_t
   ARGRED_NO_UNROLL
   for (uint32_t pack = me; pack < pool.packs; pack += ARGRED_THREADS) {
     const ArgredRowPack item = argred_draw(pool, pack);
+    // Most elements fall short, so they cost one bit each and only the others get a turn.
     uint32_t places = ArgredElements::reaching(item.pack, lowest_key);
-    if (ARGRED_PACK_LENGTH > 4) {
-      // Most elements of a long pack fall short, in every lane, so only the others get a turn.
-      ARGRED_NO_UNROLL
-      for (; places != 0; places &= places - 1) {
-        sink = argred_offer(pool, item, argred_trailing_zeros(places), sink);
-      }
-    } else if (places != 0) {
-      ARGRED_UNROLL
-      for (uint32_t place = 0; place < ARGRED_PACK_LENGTH; place++) {
-        if ((places >> place & 1) != 0) sink = argred_offer(pool, item, place, sink);
-      }
+    if (pool.quartered) places &= (1u << ARGRED_PACK_LENGTH / 4) - 1;
+    ARGRED_NO_UNROLL
+    for (; places != 0; places &= places - 1) {
+      const uint32_t place = argred_trailing_zeros(places);
+      const uint32_t index = item.first + place;
+      if (index >= pool.row.length) continue;
+      const ArgredEntry entry = {argred_mirror(index, pool.row.length, pool.ties_last),
+                                 ArgredElements::key(argred_pick(item.pack, place))};
+      sink.take(entry, index);
     }
   }
   return sink;

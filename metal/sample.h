@@ -4,15 +4,13 @@
 // nucleus.
 
 #include "bin_sort.h"
-#include "draw.h"
+#include "nucleus.h"
 #include "select.h"
-
-typedef ArgredRoom<ARGRED_THREADGROUP ArgredEntry*, ARGRED_THREADGROUP uint32_t*> ArgredSharedRoom;
 
 template <typename Pointer>
 ARGRED_FN ArgredPool<Pointer, ARGRED_THREADGROUP uint32_t*> argred_whole_row(
     ArgredPackedRow<Pointer> row, bool ties_last, ArgredSharedRoom room) {
-  return {row, ties_last, argred_pack_count(row), false, room.tiles, 0};
+  return {row, ties_last, argred_pack_count(row), false, room.tiles, 0, false};
 }
 
 // The k-th best entry. Up to ARGRED_LISTED_K, the room is left with the best k in order.
@@ -23,11 +21,12 @@ ARGRED_FN ArgredEntry argred_kth(ArgredTiledRow<Pointer> tiled, uint32_t k, bool
     const auto pool = argred_whole_row(tiled.row, ties_last, room);
     argred_barrier();
     argred_clear_bins(group);
-    return argred_threshold(pool, argred_estimate(pool, k, group).range, k, k, group);
+    return argred_threshold(pool, argred_estimate(pool, k, k, group).range, k, k, group);
   }
   const ArgredSettings top = {k, tiled.row.length, ties_last,
                               argred_trailing_zeros(ARGRED_TILE_PACKS), 1};
-  const uint32_t count = argred_select(tiled.row, tiled.best, top, argred_fitted(room, k), group);
+  const uint32_t count = argred_select(tiled.row, tiled.best, top,
+                                       argred_shared_room(room.entries, room.tiles, k), group);
   argred_sort(room.entries, count, top.length, group);
   return room.entries[k - 1];
 }
@@ -38,7 +37,7 @@ struct ArgredTopKMass {
 
   ARGRED_FN void take(ArgredEntry entry, uint32_t index) ARGRED_THREAD {
     if (!candidates.within_top_k(entry.key, index)) return;
-    mass += candidates.fixed(argred_fast_exp2(candidates.exponent(entry.key)));
+    mass += candidates.fixed(argred_fast_exp2(candidates.exponent(argred_logit(entry.key))));
   }
 };
 
@@ -56,11 +55,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   candidates.unit = float(uint64_t(1) << (62 - argred_bit_length(length)));
 
   if (!argred_lists_tokens(sampler)) {
-    ArgredKeyRange keys = argred_empty_range();
-    for (uint32_t tile = group.me; tile < tiled.tiles; tile += ARGRED_THREADS) {
-      keys = argred_widened(keys, ArgredElements::key(tiled.best[tile]));
-    }
-    candidates.best = argred_logit(argred_group_range(keys, group).high);
+    candidates.best = argred_best_logit(tiled, group);
     sampler.greedy = !argred_is_finite(candidates.best);
     argred_barrier();
   }
@@ -76,7 +71,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     if (wanted <= ARGRED_LISTED_K) candidates.best = argred_logit(room.entries[0].key);
     if (candidates.ties_last) {
       candidates.ties_last =
-          argred_is_finite(candidates.best) && !candidates.within_min_p(floor.key);
+          argred_is_finite(candidates.best) && !candidates.within_min_p(argred_logit(floor.key));
       if (!candidates.ties_last) continue;
       candidates.lowest_exponent = ARGRED_MINUS_INFINITY;
     }
@@ -100,32 +95,33 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   ArgredTopKMass own = nothing;
   if (listed && group.me < k) own.take(mine, index);
 
-  float nucleus = 0;
+  ArgredNucleus nucleus = {0, 0};
   if (sampler.top_p < 1 && !sampler.greedy) {
-    if (k == 0 || sampler.filter_first) {
-      nucleus = float(
-          argred_row_mass(tiled, ARGRED_FILTER_MASS, sampler.filter_scale, candidates, exchange));
-    } else {
-      if (!listed) {
-        own = argred_pour(argred_whole_row(tiled.row, false, room), candidates.top_k_floor.key,
-                          nothing, group.me);
-      }
-      nucleus = float(argred_group_sum(own.mass, exchange));
+    const bool whole_row = k == 0 || sampler.filter_first;
+    if (!whole_row && !listed) {
+      own = argred_pour(argred_whole_row(tiled.row, false, room), candidates.top_k_floor.key,
+                        nothing, group.me);
     }
-    nucleus *= sampler.top_p;
+    const float mass = float(whole_row ? argred_row_mass(tiled, ARGRED_FILTER_MASS,
+                                                         sampler.filter_scale, candidates, exchange)
+                                       : argred_group_sum(own.mass, exchange));
+    // The margin is far above the rounding by which two sums of the same tokens can differ.
+    nucleus = {mass * sampler.top_p,
+               whole_row ? mass * (1.001f - sampler.top_p) : -ARGRED_MINUS_INFINITY};
   }
 
   ARGRED_NO_UNROLL
   for (bool accepted = sampler.greedy; !accepted;) {
     const ArgredPick none = {0, 0, 0};
-    pick = listed ? argred_group_best(candidates.better_pick(none, mine.key, index), exchange)
+    pick = listed ? argred_group_best(
+                        candidates.better_pick(none, ArgredElements::with_key(mine.key), index),
+                        exchange)
                   : argred_draw_from_tiles(tiled, candidates, exchange);
     if (sampler.top_p >= 1 || argred_logit(pick.key) == candidates.best) break;
     candidates.lowest_key = pick.key + 1;
-    const uint64_t above =
-        listed ? argred_group_sum(mine.key > pick.key ? own.mass : uint64_t(0), exchange)
-               : argred_mass_in_tiles(tiled, candidates, room.tiles, exchange);
-    accepted = float(above) < nucleus;
+    accepted = listed ? float(argred_group_sum(mine.key > pick.key ? own.mass : uint64_t(0),
+                                               exchange)) < nucleus.inside
+                      : argred_is_in_nucleus(tiled, candidates, nucleus, room.tiles, exchange);
   }
 
   ArgredToken token = {~uint32_t(pick.rank), 0};

@@ -20,7 +20,7 @@ const uint64_t first_tile = uint64_t(row) * uint32_t(best_shape[1]);
 const ArgredTiledRow<const ARGRED_DEVICE ArgredElements::Bits*> tiled = {
     argred_row_from_zero(start, layout.reduced), (length - 1) / ARGRED_TILE_LENGTH + 1,
     argred_cast<ArgredElements::Bits>(best) + first_tile, stats + first_tile * ARGRED_STATS};
-const ArgredSharedRoom room = {entries, ARGRED_THREADS * ARGRED_ITEMS, tiles, ARGRED_MAX_TILES};
+const ArgredSharedRoom room = argred_shared_room(entries, tiles, ARGRED_LISTED_K);
 const ArgredExchange exchange = {numbers, group};
 
 const ArgredToken token = argred_sample(tiled, sampler, room, exchange);

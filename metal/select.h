@@ -11,12 +11,13 @@ struct ArgredRoom {
   uint32_t max_tiles;
 };
 
-// No more of a room than k needs: the rest would only cost reading and sorting.
-template <typename Room>
-ARGRED_FN Room argred_fitted(Room room, uint32_t k) {
-  room.max_entries = min(room.max_entries, 2 * k + 128);
-  room.max_tiles = min(room.max_tiles, argred_with_slack(k));
-  return room;
+typedef ArgredRoom<ARGRED_THREADGROUP ArgredEntry*, ARGRED_THREADGROUP uint32_t*> ArgredSharedRoom;
+
+// It lists no more tiles than k needs, since each of them is read.
+ARGRED_FN ArgredSharedRoom argred_shared_room(ARGRED_THREADGROUP ArgredEntry* entries,
+                                              ARGRED_THREADGROUP uint32_t* tiles, uint32_t k) {
+  return {entries, ARGRED_THREADS * ARGRED_ITEMS, tiles,
+          min(argred_with_slack(k), uint32_t(ARGRED_MAX_TILES))};
 }
 
 // Counts the entries that reach `floor`, and keeps them while there is room.
@@ -53,14 +54,18 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
   const uint32_t tiles = ((argred_pack_count(row) - 1) >> top.bits) + 1;
   ArgredCollector<ArgredRoom<Entries, List>> collector = {
       room, top.flags != 0 && tiles > room.max_tiles, {0, 0}, group.bins + ARGRED_BINS};
-  ArgredPool<Pointer, List> pool = {row, top.ties_last, 0, false, room.tiles, top.bits};
+  ArgredPool<Pointer, List> pool = {row, top.ties_last, 0, false, room.tiles, top.bits, false};
   // The tiles' best are aligned and padded, so wide loads read them all.
   if (collector.among_tiles) pool.row = {tile_best, row.axes, 0, tiles, tiles};
   pool.packs = argred_pack_count(pool.row);
+  // A model's likely tokens crowd into a few packs of tiles, whose best alone would estimate badly.
+  pool.quartered =
+      collector.among_tiles && ARGRED_PACK_LENGTH >= 4 && 2 * pool.packs <= ARGRED_THREADS;
+  if (pool.quartered) pool.packs *= 4;
 
   ArgredEstimate estimate = {{0, 0}, true};
   if (pool.row.length > collector.limit()) {
-    estimate = argred_estimate(pool, top.k, group);
+    estimate = argred_estimate(pool, top.k, collector.limit(), group);
   } else {
     argred_barrier();
   }
@@ -79,9 +84,9 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
     if (!estimate.tight) continue;
     if (!collector.among_tiles) return count;
 
-    // Few elements reach the tiles' threshold unless they tie, so it is the next estimate.
+    // The tiles' threshold is the next estimate, and a tight one unless it fell among ties.
     collector.among_tiles = false;
-    estimate.range.low = collector.floor.key;
-    pool = {row, top.ties_last, count << top.bits, true, room.tiles, top.bits};
+    estimate = {{collector.floor.key, estimate.range.high}, collector.floor.tie == 0};
+    pool = {row, top.ties_last, count << top.bits, true, room.tiles, top.bits, false};
   }
 }

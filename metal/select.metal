@@ -6,7 +6,7 @@
 
 const ArgredLayout layout =
     argred_layout<ARGRED_KEPT_RANK, ARGRED_REDUCED_RANK>(&x_shape[0], &x_strides[0]);
-const ArgredSettings top = argred_settings(&settings_shape[0], layout.reduced);
+const ArgredSettings top = argred_settings(&settings_strides[0], layout.reduced);
 const ARGRED_COUNT row =
     argred_tile<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
 if (row >= argred_count<ARGRED_COUNT>(layout.kept)) return;
@@ -19,9 +19,7 @@ const auto tile_best = argred_cast<ArgredElements::Bits>(best) + int64_t(row) * 
 #if ARGRED_SORTS
 ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
 ARGRED_SHARED uint32_t tiles[ARGRED_MAX_TILES];
-const ArgredRoom<ARGRED_THREADGROUP ArgredEntry*, ARGRED_THREADGROUP uint32_t*> whole = {
-    entries, ARGRED_THREADS * ARGRED_ITEMS, tiles, ARGRED_MAX_TILES};
-const auto room = argred_fitted(whole, top.k);
+const ArgredSharedRoom room = argred_shared_room(entries, tiles, top.k);
 #else
 const uint32_t slack = argred_with_slack(top.k);
 const uint64_t output = uint64_t(row) * slack;

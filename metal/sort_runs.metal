@@ -1,7 +1,6 @@
-// Every launch of a large sort, so that it compiles once. Runs have 2^bits entries, and `runs` has
-// those of the launch before. All but the last launch write entries to `indices`.
-//
-// The grid has the threadgroups of each row in turn. One sorts a run, or merges an entry a thread.
+// Every launch of a large sort, so that it compiles once. A threadgroup makes ARGRED_ITEMS entries
+// a thread of the row's new order, and the grid has the threadgroups of each row in turn. `runs`
+// has runs of 2^bits such shares. All but the last launch write entries to `indices`.
 #include "sort_runs.h"
 #include "traversal.h"
 
@@ -9,9 +8,9 @@ ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
 
 const ArgredLayout layout =
     argred_layout<ARGRED_KEPT_RANK, ARGRED_REDUCED_RANK>(&x_shape[0], &x_strides[0]);
-const ArgredSettings top = argred_settings(&settings_shape[0], layout.reduced);
+const ArgredSettings top = argred_settings(&settings_strides[0], layout.reduced);
 const uint32_t total = (top.flags & ARGRED_SELECTED) != 0 ? argred_with_slack(top.k) : top.length;
-const uint32_t share = (top.flags & ARGRED_MERGES) != 0 ? ARGRED_THREADS : 1u << top.bits;
+const uint32_t share = ARGRED_THREADS * ARGRED_ITEMS;
 const uint32_t groups_a_row = (total + share - 1) / share;
 const ARGRED_COUNT tile =
     argred_tile<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
@@ -38,14 +37,24 @@ if ((top.flags & ARGRED_MERGES) == 0) {
   }
   argred_barrier();
   argred_sort_by_merging(entries, count, me);
-  for (uint32_t i = me; i < count; i += ARGRED_THREADS) after[first + i] = entries[i];
-} else if (me < count) {
-  const ArgredEntry entry = before[first + me];
-  const uint32_t place = argred_merged_place(before, total, first + me, top.bits);
+} else {
+  const uint32_t run = share << top.bits, place = first + me * ARGRED_ITEMS;
+  if (place < total && (place < top.k || (top.flags & ARGRED_LAST) == 0)) {
+    const uint32_t pair = place - place % (2 * run), rest = total - pair;
+    const ArgredHand hand =
+        argred_merge_hand(before + pair, 0, min(run, rest), min(2 * run, rest), place - pair);
+    ARGRED_UNROLL
+    for (uint32_t i = 0; i < ARGRED_ITEMS; i++) entries[me * ARGRED_ITEMS + i] = hand.entries[i];
+  }
+  argred_barrier();
+}
+
+// Going through threadgroup memory lets neighbouring threads write neighbouring places.
+for (uint32_t i = me; i < count; i += ARGRED_THREADS) {
   if ((top.flags & ARGRED_LAST) == 0) {
-    after[place] = entry;
-  } else if (place < top.k) {
-    argred_store_choice(argred_mirror(uint32_t(entry.tie), top.length, top.ties_last),
-                        uint64_t(row) * top.k + place, start, layout.reduced, ARGRED_OUTPUTS);
+    after[first + i] = entries[i];
+  } else if (first + i < top.k) {
+    argred_store_choice(argred_mirror(uint32_t(entries[i].tie), top.length, top.ties_last),
+                        uint64_t(row) * top.k + first + i, start, layout.reduced, ARGRED_OUTPUTS);
   }
 }

@@ -13,13 +13,13 @@ struct ArgredEstimate {
 };
 
 template <typename Pool>
-ARGRED_FN ArgredEstimate argred_estimate(Pool pool, uint32_t k, ArgredGroup group) {
+ARGRED_FN ArgredEstimate argred_estimate(Pool pool, uint32_t k, uint32_t limit, ArgredGroup group) {
   ArgredKeyRange mine = argred_empty_range();
   ARGRED_NO_UNROLL
   for (uint32_t pack = group.me; pack < pool.packs; pack += ARGRED_THREADS) {
     mine = argred_widened(mine, ArgredElements::best_key(argred_draw(pool, pack).pack));
   }
-  const bool tight = 2 * k <= min(pool.packs, uint32_t(ARGRED_THREADS));
+  bool tight = 2 * k <= min(pool.packs, uint32_t(ARGRED_THREADS));
   if (k <= ARGRED_THREADS) mine.low = max(mine.low, mine.high);
   ArgredKeyRange range = argred_group_range(mine, group);
   if (tight) {
@@ -27,7 +27,9 @@ ARGRED_FN ArgredEstimate argred_estimate(Pool pool, uint32_t k, ArgredGroup grou
     if (group.me < pool.packs) {
       argred_counter_add(group.bins + uint32_t((mine.high - range.low) >> shift), 1);
     }
-    range.low += ArgredWord(argred_find_bin(k, group).number) << shift;
+    const ArgredBin bin = argred_find_bin(k, group);
+    range.low += ArgredWord(bin.number) << shift;
+    tight = bin.above + bin.count <= limit;
   }
   return {{k <= pool.packs ? range.low : ArgredWord(0), range.high}, tight};
 }

@@ -3,7 +3,7 @@
 
 const ArgredLayout layout =
     argred_layout<ARGRED_KEPT_RANK, ARGRED_REDUCED_RANK>(&x_shape[0], &x_strides[0]);
-const ArgredSettings top = argred_settings(&settings_shape[0], layout.reduced);
+const ArgredSettings top = argred_settings(&settings_strides[0], layout.reduced);
 const ArgredTeam team = argred_team(threads_per_threadgroup.x, simdgroup_index_in_threadgroup,
                                     thread_index_in_simdgroup);
 const ARGRED_COUNT tile =

@@ -30,29 +30,35 @@ struct ArgredSampler {
   bool greedy;
 };
 
-// A setting has one value, or one a row.
-template <typename Count>
-ARGRED_FN uint64_t argred_setting(const ARGRED_CONSTANT int* shape, Count row) {
-  return shape[0] == 1 ? 0 : uint64_t(row);
+// A setting is the bits of one number, or negative where it has an array with a value a row.
+template <typename Pointer, typename Count>
+ARGRED_FN uint32_t argred_setting(int64_t bits, Pointer array, Count row) {
+  return bits < 0 ? argred_cast<uint32_t>(array)[row] : uint32_t(bits);
 }
 
-// `settings` is (min_tokens, filter_first + 1, rows that share a key).
+// `numbers` is the four settings, min_tokens, filter_first, how many rows in turn count as
+// different for one key, and whether all rows have the same key.
 template <typename Key, typename Count>
-ARGRED_FN ArgredSampler argred_sampler(Key key, Count row, float temperature, int top_k,
-                                       float top_p, float min_p,
-                                       const ARGRED_CONSTANT int* settings, uint32_t length) {
+ARGRED_FN ArgredSampler argred_sampler(const ARGRED_CONSTANT int64_t* numbers, Key key,
+                                       uint32_t temperature_bits, uint32_t top_k,
+                                       uint32_t top_p_bits, uint32_t min_p_bits, Count row,
+                                       uint32_t length) {
+  const float temperature = argred_float_from_bits(temperature_bits);
+  const float top_p = argred_float_from_bits(top_p_bits),
+              min_p = argred_float_from_bits(min_p_bits);
+  if (numbers[7] == 0) key += 2 * uint64_t(row);
   const bool valid =
-      temperature > 0 && top_k >= 0 && top_p > 0 && top_p <= 1 && min_p >= 0 && min_p <= 1;
-  const bool filter_first = settings[1] == 2;
+      temperature > 0 && top_k < 1u << 31 && top_p > 0 && top_p <= 1 && min_p >= 0 && min_p <= 1;
+  const bool filter_first = numbers[5] != 0;
   // A finite, positive scale keeps the best logit's score at 0 and that of -inf at -inf.
   const float scale = ARGRED_LOG2_E / (valid ? min(max(temperature, 1e-37f), 1e37f) : 1.0f);
-  return {argred_seed(key[0], key[1], row % uint32_t(settings[2])),
+  return {argred_seed(key[0], key[1], row % uint32_t(numbers[6])),
           scale,
           filter_first ? ARGRED_LOG2_E : scale,
-          uint32_t(top_k) < length ? uint32_t(top_k) : 0u,
+          top_k < length ? top_k : 0u,
           top_p,
           min_p,
-          min(uint32_t(settings[0]), length),
+          min(uint32_t(numbers[4]), length),
           filter_first,
           !valid};
 }
@@ -71,7 +77,7 @@ ARGRED_FN float argred_noise(uint32_t hash) {
   const float u = min((float(hash) + 0.5f) * 0x1p-32f, 1 - 0x1p-24f);
   // 1 - u would round away the small uniforms that decide most draws.
   const float series = u * (1 + u * (1 / 2.0f + u * (1 / 3.0f + u * (1 / 4.0f + u * (1 / 5.0f)))));
-  return -log2(u < 1 / 16.0f ? series : log2(1 - u) * -(1 / ARGRED_LOG2_E));
+  return -argred_fast_log2(u < 1 / 16.0f ? series : argred_fast_log2(1 - u) * -(1 / ARGRED_LOG2_E));
 }
 
 // At least argred_noise, at a fraction of its cost, with a margin for the rounding of both.

@@ -1,7 +1,6 @@
 """Drawing a token from each row of logits, with temperature, top-k, top-p and min-p."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from math import prod
 from numbers import Real
 from typing import NamedTuple
@@ -81,13 +80,13 @@ def draw(
     """Check everything, and only then touch the random state."""
     (axis,) = indexed_axes(op, logits, integer(op, "axis", axis), False)
     rows = logits.shape[:axis] + logits.shape[axis + 1 :]
-    arrays = [
-        _per_row(op, name, value, rows, stream)
-        if isinstance(value, mx.array)
-        else number(op, name, value)
-        for name, value in zip(_RANGES, settings, strict=True)
-    ]
+    numbers, per_row = list[float | None](), []
+    for name, value in zip(_RANGES, settings, strict=True):
+        if isinstance(value, mx.array):
+            per_row.append(_per_row(op, name, value, rows, stream))
+        numbers.append(None if isinstance(value, mx.array) else number(op, name, value))
     backend = backend_for(op, stream)
+    key_is_global = key is None
     if key is None:
         key = mx.random.state[0]  # type: ignore[index]
         mx.random.uniform(stream=stream)  # moves the state on; the draw itself is never evaluated
@@ -99,26 +98,28 @@ def draw(
     if not mx.issubdtype(logits.dtype, mx.floating):
         logits = logits.astype(mx.float32, stream=stream)
     rows_a_key = max(min(prod(rows), MAX_LENGTH), 1) if key.ndim == 1 else 1
-    request = Sampling(rows_a_key, with_logprobs, filter_first, min(min_tokens, MAX_LENGTH))
-    return backend.sample([logits, *arrays, key], request, stream)
+    request = Sampling(
+        tuple(numbers),
+        rows_a_key,
+        key_is_global,
+        with_logprobs,
+        filter_first,
+        min(min_tokens, MAX_LENGTH),
+    )
+    return backend.sample([logits, key, *per_row], request, stream)
 
 
-def number(op: str, name: str, value: float) -> mx.array:
-    """A checked setting, as the array that all rows share."""
+def number(op: str, name: str, value: float) -> float:
+    """A checked setting, within the range of its 32 bits."""
     if not isinstance(value, float | int | Real):
         raise TypeError(f"[{op}] {name} must be a number or an mx.array but got {value!r}.")
-    return _number(op, name, value)
-
-
-@lru_cache(maxsize=256, typed=True)
-def _number(op: str, name: str, value: float) -> mx.array:
     wanted, in_range = _RANGES[name]
     if not in_range(value):
         raise ValueError(f"[{op}] {name} must be {wanted} but got {value}.")
     if name == "top_k":
-        return mx.array([min(integer(op, name, value), MAX_LENGTH)], mx.int32)
+        return min(integer(op, name, value), MAX_LENGTH)
     # A tiny value must not round to zero, which means something else.
-    return mx.array([value and max(float(value), 1e-37)], mx.float32)
+    return float(value and min(max(value, 1e-37), 1e37))
 
 
 def _per_row(op: str, name: str, value: mx.array, rows: Shape, stream: Stream) -> mx.array:

@@ -51,7 +51,7 @@ def reference(logits, **settings):
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 def test_draws_follow_the_float64_distribution(target, kind, settings):
     row = ROWS[kind](700)
-    # The checker is slow. That it draws the other backends' very tokens is tested below.
+    # The slow backends draw the very tokens of the fast ones, as another test shows.
     count = {"checker": 100, "gpu": 100000, "cpu": 20000}.get(target, 2000)
     if mlx_argred.backend() == "stock":
         count = 2000
@@ -82,7 +82,7 @@ def test_every_backend_draws_the_same_tokens(target, dtype, length):
 PLANS = [
     SamplingPlan(16, 256),
     SamplingPlan(1, 256, max_tiles=400, max_groups=2),
-    SamplingPlan(4, 256, count_bits=64),
+    SamplingPlan(4, 256, tiny_bytes=8, count_bits=64),
 ]
 
 

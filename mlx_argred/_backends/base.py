@@ -60,10 +60,21 @@ Search = ArgReduction | TopK
 class Sampling(NamedTuple):
     """A draw of one token from each row of logits."""
 
+    # Temperature, top-k, top-p and min-p. None stands for an array with a value a row.
+    settings: tuple[float | None, ...]
     rows_a_key: int  # consecutive rows that share a key, and so need their position in the seed
+    key_is_global: bool  # and so the output of an earlier op, but for the first call after a seed
     with_logprobs: bool
     filter_first: bool  # as mlx-lm: top-p and min-p weigh the whole row at temperature 1
     min_tokens: int  # that min-p must leave, later ties first: at most top-k
+
+    def setting_arrays(self, per_row: Sequence[mx.array]) -> list[mx.array]:
+        """All four settings: the `per_row` arrays, and a 0-d array for each number."""
+        arrays, dtypes = iter(per_row), (mx.float32, mx.int32, mx.float32, mx.float32)
+        return [
+            next(arrays) if number is None else mx.array(number, dtype)
+            for number, dtype in zip(self.settings, dtypes, strict=True)
+        ]
 
 
 class Backend(Protocol):
@@ -84,8 +95,8 @@ class Backend(Protocol):
     ) -> list[mx.array]:
         """`[tokens]`, or `[tokens, logprobs]`.
 
-        `arrays` is float logits with the tokens last, then temperature, top-k (int32), top-p and
-        min-p, each of shape (1,) or with a value a row, then one key or a key a row.
+        `arrays` is float logits with the tokens last, one key or a key a row, and an array for each
+        setting that is None: int32 for top-k and float32 for the others.
         """
         ...
 

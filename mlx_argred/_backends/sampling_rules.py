@@ -77,7 +77,7 @@ def no_tokens(request: Sampling, stream: Stream, arrays: Sequence[mx.array]) -> 
 def _batched(
     arrays: Sequence[mx.array], axes: Sequence[int | None], stream: Stream
 ) -> list[mx.array]:
-    """The arrays with the mapped axis in front of the rows. What all rows share stays as it is."""
+    """The arrays with the mapped axis in front of the rows. A shared key stays as it is."""
     size = next(a.shape[axis] for a, axis in zip(arrays, axes, strict=True) if axis is not None)
     logits_shape = tuple(n for axis, n in enumerate(arrays[0].shape) if axis != axes[0])
     rows = (size, *logits_shape[:-1])
@@ -88,9 +88,9 @@ def _batched(
             a = mx.expand_dims(a, range(1, len(rows) + len(last) - a.ndim + 1), stream=stream)
         return mx.broadcast_to(a, rows + last, stream=stream)
 
-    logits, *settings, key = zip(arrays, axes, strict=True)
+    logits, key, *per_row = zip(arrays, axes, strict=True)
     return [
         batch(*logits, logits_shape[-1:]),
-        *(a if axis is None and a.size == 1 else batch(a, axis, ()) for a, axis in settings),
-        key[0] if key[1] is None and key[0].size == 2 else batch(*key, (2,)),
+        key[0] if key[1] is None and key[0].ndim == 1 else batch(*key, (2,)),
+        *(batch(*setting, ()) for setting in per_row),
     ]

@@ -83,8 +83,10 @@ def _ascending_keys(rows: mx.array, largest: bool, stream: Stream) -> mx.array:
         return mx.bitwise_invert(keys, stream=stream) if largest else keys
     bits = mx.view(rows, _SIGNED[rows.dtype.size], stream=stream)
     limits = mx.iinfo(bits.dtype)
-    magnitude = mx.bitwise_and(bits, mx.array(limits.max, bits.dtype), stream=stream)
-    falling = (mx.greater_equal if largest else mx.less)(bits, 0, stream=stream)
+    negative = mx.less(bits, 0, stream=stream)
+    unsigned = mx.subtract(bits, mx.array(limits.min, bits.dtype), stream=stream)
+    magnitude = mx.where(negative, unsigned, bits, stream=stream)
+    falling = mx.logical_not(negative, stream=stream) if largest else negative
     keys = mx.where(falling, mx.negative(magnitude, stream=stream), magnitude, stream=stream)
     return mx.where(
         mx.isnan(rows, stream=stream), mx.array(limits.min, bits.dtype), keys, stream=stream

@@ -1,4 +1,8 @@
-"""The sampler from stock MLX ops: every filter and score, on a row that is sorted best first."""
+"""The sampler from stock MLX ops: every filter and score, on a row that is sorted best first.
+
+Under vmap, MLX's bitwise operators go wrong when only one operand is mapped. So logical ops stand
+in for & and |, and arithmetic for shifts.
+"""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -11,11 +15,9 @@ from .base import Sampling
 
 def draw_from_sorted(arrays: Sequence[mx.array], order: mx.array, request: Sampling) -> mx.array:
     """The token of each row, given the indices that sort its logits."""
-    logits, *settings, key = arrays
+    logits, key, *per_row = arrays
     rows = logits.shape[:-1]
-    temperature, top_k, top_p, min_p = (
-        a.reshape(()) if a.shape == (1,) else a[..., None] for a in settings
-    )
+    temperature, top_k, top_p, min_p = (a[..., None] for a in request.setting_arrays(per_row))
     ranked = mx.take_along_axis(logits, order, -1)
     wide = ranked if ranked.dtype == mx.float64 else ranked.astype(mx.float32)
     drops = (wide - wide[..., :1]).astype(mx.float32)
@@ -45,7 +47,6 @@ def draw_from_sorted(arrays: Sequence[mx.array], order: mx.array, request: Sampl
     return mx.take_along_axis(order, mx.where(valid, drawn, 0), -1).squeeze(-1)
 
 
-# Under vmap, MLX's & and | go wrong when only one of two arrays is mapped.
 def _all(*conditions: mx.array) -> mx.array:
     return reduce(mx.logical_and, conditions)
 
@@ -56,26 +57,28 @@ def _any(*conditions: mx.array) -> mx.array:
 
 def _seeds(key: mx.array, rows: tuple[int, ...], rows_a_key: int) -> mx.array:
     """As argred_seed in metal/gumbel.h."""
-
-    def constant(value: int) -> mx.array:
-        return mx.array(value >> 32, mx.uint64) << 32 | mx.array(value & 0xFFFFFFFF, mx.uint64)
-
     words = key.astype(mx.uint64)
     row = (mx.arange(prod(rows), dtype=mx.uint32) % rows_a_key).reshape(rows).astype(mx.uint64)
-    mixed = (words[..., 0] << 32 | words[..., 1]) + (row + 1) * constant(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> 30) * constant(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ mixed >> 27) * constant(0x94D049BB133111EB)
-    return (mixed ^ mixed >> 31)[..., None]
+    mixed = words[..., 0] * _wide(2**32) + words[..., 1] + (row + 1) * _wide(0x9E3779B97F4A7C15)
+    mixed = _folded(mixed, 30) * _wide(0xBF58476D1CE4E5B9)
+    mixed = _folded(mixed, 27) * _wide(0x94D049BB133111EB)
+    return _folded(mixed, 31)[..., None]
 
 
 def _noise(seeds: mx.array, indices: mx.array) -> mx.array:
     """As argred_hash in metal/gumbel.h and argred_noise in metal/weights.h, but in base e."""
-
-    def constant(value: int) -> mx.array:
-        return mx.array(value, mx.uint32)
-
-    mixed = (indices + seeds.astype(mx.uint32)) * constant(0xED5AD4BB)
-    mixed = (mixed ^ mixed >> 15) * constant(0xAC4C1B51) + (seeds >> 32).astype(mx.uint32)
-    mixed = (mixed ^ mixed >> 16) * constant(0x31848BAB)
+    low, high = seeds.astype(mx.uint32), (seeds // _wide(2**32)).astype(mx.uint32)
+    mixed = (indices + low) * mx.array(0xED5AD4BB, mx.uint32)
+    mixed = _folded(mixed, 15) * mx.array(0xAC4C1B51, mx.uint32) + high
+    mixed = _folded(mixed, 16) * mx.array(0x31848BAB, mx.uint32)
     uniform = mx.minimum((mixed.astype(mx.float32) + 0.5) * 2.0**-32, 1 - 2.0**-24)
     return -mx.log(-mx.log1p(-uniform))
+
+
+def _folded(words: mx.array, shift: int) -> mx.array:
+    return words ^ words // mx.array(2**shift, words.dtype)
+
+
+def _wide(value: int) -> mx.array:
+    # MLX reads a Python integer as a signed one.
+    return mx.array(value - (value >> 63 << 64), mx.int64).astype(mx.uint64)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 class Device(NamedTuple):
     cores: int
     max_threads: int  # in one threadgroup
+    # MLX keeps arrays of up to this size in the host's memory, where a grid's reads take 15 us.
+    host_bytes: int = 0
 
     @property
     def threads(self) -> int:
@@ -15,7 +17,7 @@ class Device(NamedTuple):
 
 # MLX does not report the core count, so every NVIDIA card gets the plans tuned on an H100. On a
 # smaller card the same threadgroups run in more waves.
-NVIDIA = Device(cores=132, max_threads=512)
+NVIDIA = Device(cores=132, max_threads=512, host_bytes=8)
 
 # The most cores that each tier has had. Too high a guess costs little, for the same reason.
 _APPLE_CORES = {"Ultra": 80, "Max": 40, "Pro": 20}

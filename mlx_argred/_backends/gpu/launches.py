@@ -2,7 +2,7 @@
 
 import mlx.core as mx
 
-from ..base import Order, Shape
+from ..base import Order, Shape, Stream
 from ..formats import FORMATS, Kind
 from .kernels import Macros, Outputs
 from .plan import ceil_div
@@ -31,3 +31,11 @@ def wrapped_grid(tiles: int, y: int, max_groups: int) -> tuple[int, int, int]:
     """Threadgroups for `argred_tile` to number: tiles along x, and the overflow along z."""
     across = min(tiles, max_groups)
     return across, y, ceil_div(tiles, across)
+
+
+def as_strides(numbers: tuple[int, ...], stream: Stream) -> mx.array:
+    """An input that carries up to ten numbers to a kernel as its strides, and is never read.
+
+    MLX passes strides as kernel arguments, which cost no load from memory.
+    """
+    return mx.as_strided(mx.array([False]), (1,) * len(numbers), numbers, stream=stream)

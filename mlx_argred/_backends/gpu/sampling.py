@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from struct import pack, unpack
 from typing import NamedTuple
 
 import mlx.core as mx
@@ -10,13 +11,13 @@ from ..base import Order, Sampling, Shape, Stream
 from ..sampling_rules import Draw
 from .devices import Device
 from .kernels import Kernels, Outputs
-from .launches import order_macros, wrapped_grid
+from .launches import as_strides, order_macros, wrapped_grid
 from .plan import MAX_GROUPS, THREADS, Problem, ceil_div
 from .view import View
 
 _TILE_LENGTH = 128  # as in metal/weights.h
 _TEAM_THREADS = 128
-_INPUTS = ("settings", "x", "temperature", "top_k", "top_p", "min_p", "key")
+_INPUTS = ("settings", "x", "key", "temperature", "top_k", "top_p", "min_p")
 
 
 class SamplingPlan(NamedTuple):
@@ -25,6 +26,7 @@ class SamplingPlan(NamedTuple):
     tile_lanes: int  # threads that share a tile in the first launch: a power of two up to 16
     threads: int  # that draw one row's token in the second: a power of two from 256
     max_tiles: int = 2048  # that the second lists at a time: at least 400
+    tiny_bytes: int = 0  # a caller's array of up to this size is first copied into a larger one
     max_groups: int = MAX_GROUPS
     count_bits: int = 32
 
@@ -34,7 +36,9 @@ def plan_sampling(problem: Problem, device: Device) -> SamplingPlan:
     # Fewer lanes a tile mean fewer shuffles, once there are tiles enough to fill the device.
     lanes = 16 if 16 * tiles <= device.threads else 2 * problem.itemsize
     threads = device.max_threads if problem.outputs <= 2 * device.cores else THREADS
-    return SamplingPlan(lanes, threads, count_bits=64 if tiles >= 2**31 else 32)
+    return SamplingPlan(
+        lanes, threads, tiny_bytes=device.host_bytes, count_bits=64 if tiles >= 2**31 else 32
+    )
 
 
 def prepare_sampling(
@@ -78,24 +82,43 @@ def prepare_sampling(
         groups=wrapped_grid(view.outputs, 1, plan.max_groups),
         threads=(plan.threads, 1),
     )
-    numbers = (request.min_tokens, request.filter_first + 1, request.rows_a_key)
+
+    def packed(a: mx.array, may_be_on_host: bool) -> mx.array:
+        if may_be_on_host and a.nbytes <= plan.tiny_bytes:
+            a = mx.broadcast_to(a, (plan.tiny_bytes, *a.shape), stream=stream)
+        elif a.ndim == 0:  # MLX would pass it to a Metal kernel by value
+            a = mx.expand_dims(a, 0, stream=stream)
+        return mx.contiguous(a, stream=stream)
 
     def run(arrays: Sequence[mx.array]) -> list[mx.array]:
-        logits, *settings, key = arrays
+        logits, key, *per_row = arrays
         if padding:
             widths = [(0, 0)] * (len(shape) - 1) + [(0, padding)]
             logits = mx.pad(logits, widths, constant_values=float("-inf"), stream=stream)
         inputs = [
-            mx.broadcast_to(mx.array(False), numbers, stream=stream),
+            as_strides(_numbers(request, shared_key=key.ndim == 1), stream),
             view.of(logits, stream),
-            *(_packed(setting, (-1,), stream) for setting in settings),
-            _packed(key, (-1, 2), stream),
+            packed(key, may_be_on_host=not request.key_is_global),
+            *(
+                packed(a, may_be_on_host=True) if value is None else mx.array([0], a.dtype)
+                for a, value in zip(request.setting_arrays(per_row), request.settings, strict=True)
+            ),
         ]
         return draw(inputs=inputs + weigh(inputs=inputs, stream=stream), stream=stream)
 
     return run
 
 
-def _packed(a: mx.array, shape: Shape, stream: Stream) -> mx.array:
-    a = mx.reshape(a, shape, stream=stream)
-    return a if a.size == 1 else mx.contiguous(a, stream=stream)
+def _numbers(request: Sampling, shared_key: bool) -> tuple[int, ...]:
+    """As argred_sampler reads them: floats by their bits, and -1 for a setting with an array."""
+    settings = (
+        -1 if value is None else unpack("I", pack(code, value))[0]
+        for code, value in zip("fIff", request.settings, strict=True)
+    )
+    return (
+        *settings,
+        request.min_tokens,
+        int(request.filter_first),
+        request.rows_a_key,
+        int(shared_key),
+    )

@@ -8,7 +8,7 @@ from ..base import Order, Shape, Stream, TopK, kept_axes
 from ..gather import from_rows
 from ..transforms import Function
 from .kernels import Kernels, Macros, Outputs
-from .launches import order_macros, result_outputs, wrapped_grid
+from .launches import as_strides, order_macros, result_outputs, wrapped_grid
 from .plan import PACK_BYTES, ceil_div
 from .top_k_plan import TopKPlan, with_slack
 from .view import View
@@ -19,7 +19,6 @@ Step = Callable[[mx.array, list[mx.array]], list[mx.array]]
 _TEAM_THREADS = 128  # in a threadgroup of teams that never meet
 
 # As in metal/sort_runs.h.
-_FAN_IN_BITS = 2
 _SELECTED, _MERGES, _LAST = 1, 2, 4
 
 
@@ -114,18 +113,24 @@ class _Steps:
         runs: Outputs = {name: ((1,), dtype) for name, (_, dtype) in results.items()}
         runs["indices"] = self.entries(total)
 
-        def launch(outputs: Outputs, share: int, bits: int, flags: int) -> Step:
-            groups, flags = rows * ceil_div(total, share), flags | selected * _SELECTED
+        shares = ceil_div(total, threads * self.plan.items)
+
+        def launch(outputs: Outputs, bits: int, flags: int) -> Step:
+            flags |= selected * _SELECTED
             return self.step(
-                "sort_runs.metal", self.sorter, outputs, groups, (threads, 1), "runs", bits, flags
+                "sort_runs.metal",
+                self.sorter,
+                outputs,
+                rows * shares,
+                (threads, 1),
+                "runs",
+                bits,
+                flags,
             )
 
-        bits = (threads * self.plan.items).bit_length() - 1
-        steps = [launch(runs, 1 << bits, bits, 0)]
-        while total > 1 << (bits + _FAN_IN_BITS):
-            steps.append(launch(runs, threads, bits, _MERGES))
-            bits += _FAN_IN_BITS
-        return [*steps, launch(results, threads, bits, _MERGES | _LAST)]
+        last = max((shares - 1).bit_length() - 1, 0)
+        merges = [launch(runs, bits, _MERGES) for bits in range(last)]
+        return [launch(runs, 0, 0), *merges, launch(results, last, _MERGES | _LAST)]
 
     def entries(self, count: int) -> tuple[Shape, mx.Dtype]:
         return (self.view.outputs, count, 4 if self.dtype.size == 8 else 2), mx.uint32
@@ -153,12 +158,14 @@ class _Steps:
             groups=wrapped_grid(tiles, y, self.plan.max_groups),
             threads=threads,
         )
-        numbers = (request.k, request.ties_last + 1, bits + 1, flags + 1)  # see argred_settings
+        numbers = (request.k, int(request.ties_last), bits, flags)  # see argred_settings
 
         def run(a: mx.array, before: list[mx.array]) -> list[mx.array]:
-            settings = mx.broadcast_to(mx.array(0, mx.uint32), numbers, stream=stream)
-            # An input with nothing to read still needs its usual dtype.
-            earlier = before[0] if before else a if reads == "best" else settings
-            return launch(inputs=[settings, a, earlier] if reads else [settings, a], stream=stream)
+            inputs = [as_strides(numbers, stream), a]
+            if reads and not before:
+                # It is not read, but must have its usual dtype and, on Metal, address space.
+                unread = mx.broadcast_to(mx.array(0, mx.uint32), (8,), stream=stream)
+                before = [a if reads == "best" else unread]
+            return launch(inputs=inputs + before[:1], stream=stream)
 
         return run

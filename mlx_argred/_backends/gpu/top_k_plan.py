@@ -69,8 +69,10 @@ def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
         reach = 128 * device.max_threads if 2 * k <= plan.threads else 16 << 10
         direct = k <= _SMALL_K and length * problem.itemsize <= reach
         return plan if direct else _with_tiles(plan, problem, k)
-    if 8 * k > length:
-        return plan._replace(method="merge")
+    if 8 * k > length:  # each row then has many threadgroups
+        return _threadgroup(problem._replace(outputs=device.threads), k, device)._replace(
+            method="merge"
+        )
     return _with_tiles(plan._replace(method="select-merge"), problem, k)
 
 

@@ -1,0 +1,74 @@
+// The exact test of top_p. The whole threadgroup must make it together.
+
+#include "draw.h"
+#include "pool.h"
+
+// A token is in the nucleus if the greater logits hold less than `inside`. That is certain as soon
+// as the others are known to hold more than `outside`.
+struct ArgredNucleus {
+  float inside;
+  float outside;
+};
+
+template <typename Pool>
+struct ArgredMassReader {
+  typedef ArgredRowPack Item;
+  Pool pool;
+  ArgredCandidates candidates;
+  uint64_t above;  // from candidates.lowest_key up
+  float total;     // of all that was read
+
+  ARGRED_FN Item load(uint32_t pack) const ARGRED_THREAD { return argred_draw(pool, pack); }
+  ARGRED_FN void add(Item item, uint32_t) ARGRED_THREAD {
+    const ArgredDrops drops = argred_drops(item, pool.row.length, candidates.best);
+    float sum = 0;
+    ARGRED_UNROLL
+    for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
+      const ArgredWord bits = ArgredElements::widen(argred_element(item.pack, place));
+      const float weight = argred_fast_exp2(drops.at[place] * candidates.sampler.filter_scale);
+      if (argred_rank(ArgredElements::order(), bits) >= candidates.lowest_key) sum += weight;
+      total += weight;
+    }
+    above += candidates.fixed(sum);
+  }
+};
+
+// Whether the token just below candidates.lowest_key is in the nucleus. It reads only the tiles
+// that have a greater logit, which on a model's logits are few, and stops once the answer is
+// certain. `list` has room for ARGRED_MAX_TILES.
+template <typename Pointer>
+ARGRED_FN bool argred_is_in_nucleus(ArgredTiledRow<Pointer> tiled, ArgredCandidates candidates,
+                                    ArgredNucleus nucleus, ARGRED_THREADGROUP uint32_t* list,
+                                    ArgredExchange exchange) {
+  typedef ArgredPool<Pointer, ARGRED_THREADGROUP uint32_t*> Pool;
+  const ArgredGroup group = exchange.group;
+  const Pool pool = {tiled.row, false, 0, true, list, argred_trailing_zeros(ARGRED_TILE_PACKS),
+                     false};
+  const uint32_t slice = 4 * ARGRED_THREADS;
+  uint64_t above = 0, total = 0;
+  ARGRED_NO_UNROLL
+  for (uint32_t first = 0; first < tiled.tiles; first += ARGRED_MAX_TILES) {
+    if (first > 0) argred_barrier();
+    if (group.me == 0) argred_counter_write(group.bins, 0);
+    argred_barrier();
+    const uint32_t end = min(first + ARGRED_MAX_TILES, tiled.tiles);
+    for (uint32_t tile = first + group.me; tile < end; tile += ARGRED_THREADS) {
+      if (ArgredElements::key(tiled.best[tile]) >= candidates.lowest_key) {
+        list[argred_counter_add(group.bins, 1)] = tile;
+      }
+    }
+    argred_barrier();
+    const uint32_t packs = argred_counter_read(group.bins) * ARGRED_TILE_PACKS;
+    ARGRED_NO_UNROLL
+    for (uint32_t pack = 0; pack < packs; pack += slice) {
+      ArgredMassReader<Pool> reader = {pool, candidates, 0, 0};
+      reader = argred_visit<4>(reader, pack + group.me, min(pack + slice, packs), ARGRED_THREADS);
+      above += argred_group_sum(reader.above, exchange);
+      if (float(above) >= nucleus.inside) return false;
+      if (pack + slice >= packs && end == tiled.tiles) break;
+      total += argred_group_sum(candidates.fixed(reader.total), exchange);
+      if (float(total) - float(above) > nucleus.outside) return true;
+    }
+  }
+  return true;
+}
