@@ -35,7 +35,7 @@ execute_process(
 find_package(nanobind 3.1...<3.2 CONFIG REQUIRED)
 
 add_subdirectory(cpu)
-nanobind_add_module(_native NB_STATIC NOMINSIZE NB_DOMAIN mlx cpu/extension.cpp)
+nanobind_add_module(_native NB_STATIC NOMINSIZE NB_DOMAIN mlx cpu/binding/extension.cpp)
 target_include_directories(_native SYSTEM PRIVATE "${mlx_root}/include")
 target_link_libraries(_native PRIVATE argred_core "${mlx_library}")
 if(APPLE)

@@ -7,7 +7,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 add_compile_options(-Wall -Wextra)
 find_package(Threads REQUIRED)
 
-add_library(argred_core STATIC arg_reduce.cpp isa.cpp layout.cpp plan.cpp threads.cpp)
+add_library(argred_core STATIC
+  arg_reduce.cpp isa.cpp layout.cpp plan.cpp threads.cpp top_k.cpp top_k_plan.cpp)
 target_compile_features(argred_core PUBLIC cxx_std_20)
 target_link_libraries(argred_core PUBLIC Threads::Threads)
 

@@ -4,14 +4,14 @@
 #include <mutex>
 #include <vector>
 
+#include "plan.h"
 #include "threads.h"
 
 namespace argred {
 namespace {
 
 template <typename Word>
-Search<Word> search_for(const Isa& isa, Traversal traversal) {
-  const auto& kernels = std::get<Kernels<Word>>(isa.kernels);
+Search<Word> search_for(const Kernels<Word>& kernels, Traversal traversal) {
   if (traversal == Traversal::kLongRows) return kernels.search_long_rows;
   if (traversal == Traversal::kShortRows) return kernels.search_short_rows;
   return traversal == Traversal::kColumns ? kernels.search_columns : kernels.search_bundles;
@@ -113,13 +113,11 @@ class Outputs {
 };
 
 template <typename Word>
-void arg_reduce_words(const Engine& engine, Ordering ordering, const Layout& layout,
+void arg_reduce_words(const Engine& engine, ArgredOrder<Word> order, const Layout& layout,
                       const void* input, uint32_t* indices, void* values) {
-  const auto order = argred_order<Word>(ordering.kind, ordering.width, ordering.exponent,
-                                        ordering.largest, ordering.skip_nan);
   const Word* const data = static_cast<const Word*>(input);
   const Plan plan(layout, sizeof(Word), engine.budget);
-  const Search<Word> search = search_for<Word>(*engine.isa, plan.traversal);
+  const Search<Word> search = search_for(engine.kernels<Word>(), plan.traversal);
   Outputs<Word> outputs(plan, layout.outputs, indices, static_cast<Word*>(values));
 
   parallel_for(plan.tiles, plan.threads, [&](int64_t begin, int64_t end) {
@@ -145,11 +143,8 @@ void arg_reduce(const Engine& engine, Ordering ordering, Layout layout, const vo
                 uint32_t* indices, void* values) {
   // Along a broadcast axis every element ties with the first.
   std::erase_if(layout.axes, [](Axis axis) { return axis.reduced() && axis.stride.input == 0; });
-  const auto run = ordering.width == 8    ? arg_reduce_words<uint8_t>
-                   : ordering.width == 16 ? arg_reduce_words<uint16_t>
-                   : ordering.width == 32 ? arg_reduce_words<uint32_t>
-                                          : arg_reduce_words<uint64_t>;
-  run(engine, ordering, layout, input, indices, values);
+  ordering.visit(
+      [&](auto order) { arg_reduce_words(engine, order, layout, input, indices, values); });
 }
 
 }  // namespace argred

@@ -8,6 +8,7 @@
 
 #include "order.h"
 #include "panel.h"
+#include "shortlist.h"
 
 namespace argred {
 
@@ -24,17 +25,28 @@ struct Winners {
 template <typename Word>
 using Search = void (*)(const ArgredOrder<Word>&, const Panel<Word>&, Winners<Word>&);
 
-// One entry for each Traversal of plan.h.
 template <typename Word>
 struct Kernels {
+  using Key = WideKey<Word>;
+
+  // One for each Traversal of plan.h.
   Search<Word> search_long_rows;
   Search<Word> search_short_rows;
   Search<Word> search_columns;
   Search<Word> search_bundles;
+
+  // Top-k.
+  void (*top_lanes)(const ArgredOrder<Word>&, const Panel<Word>&, int64_t k, bool ties_last,
+                    Rankings);
+  void (*admit)(const ArgredOrder<Word>&, const Piece<Word>&, const Workspace<Word>&,
+                Shortlist<Key>&);
+  Entries<Key> (*rank)(Shortlist<Key>&, Entries<Key> spare);
+  void (*pack_panel)(const Panel<Word>&, Word* target, int64_t pitch);
 };
 
 struct Isa {
   const char* name;
+  int vector_bytes;
   std::tuple<Kernels<uint8_t>, Kernels<uint16_t>, Kernels<uint32_t>, Kernels<uint64_t>> kernels;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "panel.h"
+
 namespace argred {
 namespace {
 
@@ -40,6 +42,27 @@ Layout make_layout(std::span<const int> shape, std::span<const int64_t> strides,
   });
   join_continuing_axes(layout.axes);
   return layout;
+}
+
+Place place_of(const std::vector<Axis>& axes, int64_t number) {
+  Place place;
+  for (const Axis& axis : axes) {
+    place = place + axis.stride * (number % axis.size);
+    number /= axis.size;
+  }
+  return place;
+}
+
+std::vector<Axis>::iterator roomiest(std::vector<Axis>& axes) {
+  return std::ranges::max_element(axes, {},
+                                  [](Axis axis) { return std::min(axis.size, kFullVector); });
+}
+
+Axis take(std::vector<Axis>& axes, std::vector<Axis>::iterator chosen) {
+  if (chosen == axes.end()) return kUnitAxis;
+  const Axis axis = *chosen;
+  axes.erase(chosen);
+  return axis;
 }
 
 }  // namespace argred

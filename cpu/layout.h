@@ -28,6 +28,8 @@ struct Axis {
   bool reduced() const { return stride.output == 0; }
 };
 
+constexpr Axis kUnitAxis = {1, {.input = 1, .index = 1}};
+
 struct Layout {
   std::vector<Axis> axes;  // closest in memory first, broadcast ones last, and none of size 1
   int64_t outputs;
@@ -37,5 +39,14 @@ struct Layout {
 // The layout of an array that is not empty. Strides are in elements.
 Layout make_layout(std::span<const int> shape, std::span<const int64_t> strides,
                    std::span<const int> reduced_axes);
+
+// The place of element `number`, counting fastest along the first of `axes`.
+Place place_of(const std::vector<Axis>& axes, int64_t number);
+
+// The closest axis that fills a vector, or failing that the longest.
+std::vector<Axis>::iterator roomiest(std::vector<Axis>& axes);
+
+// Removes and returns `chosen`. The end stands for kUnitAxis.
+Axis take(std::vector<Axis>& axes, std::vector<Axis>::iterator chosen);
 
 }  // namespace argred

@@ -6,7 +6,13 @@
 
 namespace argred {
 
+constexpr int kCacheLineBytes = 64;
 constexpr int kWidestVectorBytes = 64;
+
+// This many elements fill the widest vector in any dtype.
+constexpr int64_t kFullVector = kWidestVectorBytes;
+
+constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // A panel has at most this many lines, so that what a kernel keeps for each stays in the L1 cache.
 constexpr int kMaxPanelBytes = 4096;

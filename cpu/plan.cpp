@@ -12,9 +12,6 @@ namespace {
 // It must cover the widest vector, and a short row's positions must fit in a byte.
 constexpr int64_t kLongRowBytes = 256;
 
-// This many elements fill the widest vector in any dtype.
-constexpr int64_t kFullVector = kWidestVectorBytes;
-
 // Setting up a panel costs about as much as packing this many elements one by one.
 constexpr int64_t kMinPanelElements = 128;
 
@@ -27,21 +24,6 @@ constexpr int64_t kMaxPackedLines = 128;
 // Spare tiles let threads that start early cover for those that start late.
 constexpr int64_t kTilesPerThread = 4;
 
-// Packing an element, and writing an output, take about as long as reading this many bytes.
-constexpr int64_t kPackingBytes = 8;
-constexpr int64_t kOutputBytes = 16;
-
-constexpr Axis kUnitAxis = {1, {.input = 1, .index = 1}};
-
-int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
-Axis take(std::vector<Axis>& axes, std::vector<Axis>::iterator chosen) {
-  if (chosen == axes.end()) return kUnitAxis;
-  const Axis axis = *chosen;
-  axes.erase(chosen);
-  return axis;
-}
-
 bool makes_columns(Axis along, Axis across) {
   const int64_t pitch = std::abs(across.stride.input);
   if (pitch == 0 || pitch >= std::abs(along.stride.input)) return false;
@@ -53,12 +35,6 @@ bool makes_columns(Axis along, Axis across) {
 bool makes_bundles(Axis along, Axis inner, Axis outer) {
   return inner.stride == Place{.input = 1, .output = 1} && outer.stride.output == inner.size &&
          inner.size < kFullVector && along.size <= UINT8_MAX && along.stride.input != 1;
-}
-
-// The closest axis that fills a vector, or failing that the longest.
-std::vector<Axis>::iterator roomiest(std::vector<Axis>& axes) {
-  return std::ranges::max_element(axes, {},
-                                  [](Axis axis) { return std::min(axis.size, kFullVector); });
 }
 
 }  // namespace
@@ -96,8 +72,7 @@ Plan::Plan(const Layout& layout, int element_bytes, Budget budget) {
   const int64_t lines = panels * across.size;
   const int64_t line_bytes =
       width * (along.size * (packed ? kPackingBytes : element_bytes) + kOutputBytes);
-  const double shares = double(lines) * line_bytes / budget.bytes_per_thread;
-  threads = int(std::clamp<double>(shares, 1, budget.threads));
+  threads = budget.threads_for(double(lines) * line_bytes);
   const int64_t wanted_tiles = threads == 1 ? 1 : threads * kTilesPerThread;
 
   // Threads take different lines where they can, since those need no merge.

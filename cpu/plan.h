@@ -5,18 +5,11 @@
 #include <vector>
 
 #include "layout.h"
+#include "threads.h"
 
 namespace argred {
 
 enum class Traversal { kLongRows, kShortRows, kColumns, kBundles };
-
-// On two EPYC cores, a second thread sped up a row of 300 KB, and made no difference at 140 KB.
-constexpr int64_t kBytesPerThread = 128 << 10;
-
-struct Budget {
-  int threads;
-  int64_t bytes_per_thread = kBytesPerThread;  // tests lower it, to split small inputs
-};
 
 // `count` lines or bundles of `length` elements, the first of which is at `origin`.
 struct Tile {

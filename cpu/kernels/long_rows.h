@@ -10,14 +10,8 @@
 namespace argred {
 namespace {
 
-// A longer block has fewer reductions across lanes, but takes longer to search a second time.
-constexpr int kBlockVectors = 16;
-
 // Up to here, tracking positions in every lane costs less than mispredicting where a search stops.
 constexpr int kFewVectors = 32;
-
-// Bytes. The hardware's prefetcher alone stops at each page.
-constexpr int kRowLookahead = 2048;
 
 // A stepped line is packed in pieces that fit in the L1 cache.
 constexpr int kPieceBytes = 8192;

@@ -1,10 +1,13 @@
 // The kernels of the instruction set named ARGRED_ISA, for which this file is being compiled.
 
 #include "../isa.h"
+#include "admit.h"
 #include "bundles.h"
 #include "columns.h"
 #include "long_rows.h"
+#include "rank.h"
 #include "short_rows.h"
+#include "top_lanes.h"
 
 namespace argred {
 namespace {
@@ -15,6 +18,10 @@ constexpr Kernels<Word> kKernels = {
     .search_short_rows = search_short_rows<Word>,
     .search_columns = search_columns<Word>,
     .search_bundles = search_bundles<Word>,
+    .top_lanes = top_lanes<Word>,
+    .admit = admit<Word>,
+    .rank = rank<WideKey<Word>>,
+    .pack_panel = pack_panel<Word>,
 };
 
 }  // namespace
@@ -22,6 +29,7 @@ constexpr Kernels<Word> kKernels = {
 // constinit, because code that ran at load time could use instructions that the processor lacks.
 extern constinit const Isa ARGRED_ISA = {
     ARGRED_ISA_NAME,
+    kVectorBytes,
     {kKernels<uint8_t>, kKernels<uint16_t>, kKernels<uint32_t>, kKernels<uint64_t>},
 };
 

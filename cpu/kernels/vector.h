@@ -3,6 +3,7 @@
 // Everything under kernels/ has internal linkage, since it is compiled once for each set.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -45,6 +46,21 @@ constexpr int kSegmentLanes = kSegmentBytes / sizeof(Word);
 template <typename V>
 ARGRED_FN V greater_of(V a, V b) {
   return a > b ? a : b;
+}
+
+template <typename V>
+ARGRED_FN V lesser_of(V a, V b) {
+  return a < b ? a : b;
+}
+
+// Adds one to the lanes in which a comparison holds.
+template <typename V, typename Comparison>
+ARGRED_FN V count_where(V counts, Comparison holds) {
+#if defined(__AVX512BW__)
+  return holds ? counts + 1 : counts;
+#else
+  return counts - V(holds);
+#endif
 }
 
 template <typename Word>
@@ -98,37 +114,63 @@ struct Swap {
   static constexpr int from(int lane) { return lane ^ Distance; }
 };
 
-template <typename Word, int Bytes = kVectorBytes / 2>
-ARGRED_FN Word greatest_lane(Vector<Word> v) {
+template <typename Word, int Bytes = kVectorBytes / 2, typename Combine>
+ARGRED_FN Word fold_lanes(Vector<Word> v, Combine combine) {
   if constexpr (Bytes < sizeof(Word)) {
     return v[0];
   } else if constexpr (Bytes < 4) {
     // Shuffles of narrow lanes are slow or missing, and only lane 0 matters.
-    return greatest_lane<Word, Bytes / 2>(
-        greater_of(v, Vector<Word>(Vector<uint32_t>(v) >> 8 * Bytes)));
+    return fold_lanes<Word, Bytes / 2>(combine(v, Vector<Word>(Vector<uint32_t>(v) >> 8 * Bytes)),
+                                       combine);
   } else {
     const auto units = Vector<uint32_t>(v);
     const auto swapped =
         shuffle<Swap<Bytes / 4>>(units, units, std::make_integer_sequence<int, kLanes<uint32_t>>());
-    return greatest_lane<Word, Bytes / 2>(greater_of(v, Vector<Word>(swapped)));
+    return fold_lanes<Word, Bytes / 2>(combine(v, Vector<Word>(swapped)), combine);
   }
+}
+
+template <typename Word>
+ARGRED_FN Word greatest_lane(Vector<Word> v) {
+  return fold_lanes<Word>(v, [](auto a, auto b) { return greater_of(a, b); });
+}
+
+template <typename Word>
+ARGRED_FN Word sum_of_lanes(Vector<Word> v) {
+  return fold_lanes<Word>(v, [](auto a, auto b) { return a + b; });
+}
+
+// A bit for each lane, set where a comparison holds.
+template <typename Word, typename Comparison>
+ARGRED_FN uint64_t true_lanes(Comparison holds) {
+#if defined(__AVX512BW__)
+  if (sizeof(Word) == 1) return _mm512_movepi8_mask(__m512i(holds));
+  if (sizeof(Word) == 2) return _mm512_movepi16_mask(__m512i(holds));
+  if (sizeof(Word) == 4) return _mm512_movepi32_mask(__m512i(holds));
+  return _mm512_movepi64_mask(__m512i(holds));
+#elif defined(__AVX2__)
+  const auto all = __m256i(holds);
+  if (sizeof(Word) == 1) return uint32_t(_mm256_movemask_epi8(all));
+  if (sizeof(Word) == 4) return _mm256_movemask_ps(__m256(all));
+  if (sizeof(Word) == 8) return _mm256_movemask_pd(__m256d(all));
+  return _mm_movemask_epi8(
+      _mm_packs_epi16(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1)));
+#else
+  // Each lane keeps a different bit, and a product adds up the lanes of a half in its top lane.
+  constexpr int kHalf = kLanes<Word> / 2;
+  constexpr uint64_t kOnes = ~uint64_t(0) / Word(~Word(0));
+  const Vector<Word> bits = (Vector<Word>{} + 1) << (lane_numbers<Word>() % kHalf);
+  const auto halves = Vector<uint64_t>(Vector<Word>(holds) & bits);
+  const auto sum = [](uint64_t half) { return half * kOnes >> (64 - 8 * sizeof(Word)); };
+  return sum(halves[0]) | sum(halves[1]) << kHalf;
+#endif
 }
 
 // The lowest lane in which a comparison holds, or kLanes if there is none.
 template <typename Word, typename Comparison>
 ARGRED_FN int first_true_lane(Comparison holds) {
-#if defined(__AVX512BW__)
-  const uint64_t bytes = _mm512_movepi8_mask(__m512i(holds));
-  return bytes ? __builtin_ctzll(bytes) / sizeof(Word) : kLanes<Word>;
-#elif defined(__AVX2__)
-  const uint32_t bytes = _mm256_movemask_epi8(__m256i(holds));
-  return bytes ? __builtin_ctz(bytes) / sizeof(Word) : kLanes<Word>;
-#else
-  const auto halves = Vector<uint64_t>(holds);
-  if (!(halves[0] | halves[1])) return kLanes<Word>;
-  const int bit = halves[0] ? __builtin_ctzll(halves[0]) : 64 + __builtin_ctzll(halves[1]);
-  return bit / (8 * sizeof(Word));
-#endif
+  const uint64_t lanes = true_lanes<Word>(holds);
+  return lanes ? std::countr_zero(lanes) : kLanes<Word>;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
-"""The extension that cpu/extension.cpp defines."""
+"""The extension that cpu/binding/extension.cpp defines."""
 
 import mlx.core as mx
 
-from .base import ArgReduction, Stream
+from .base import ArgReduction, Stream, TopK
 from .formats import Format
 
 def isas() -> list[str]:
@@ -16,4 +16,7 @@ class Engine:
     def threads(self) -> int: ...
     def arg_reduce(
         self, a: mx.array, format: Format, reduction: ArgReduction, stream: Stream
+    ) -> list[mx.array]: ...
+    def top_k(
+        self, a: mx.array, format: Format, request: TopK, stream: Stream
     ) -> list[mx.array]: ...

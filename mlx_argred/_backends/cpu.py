@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import mlx.core as mx
 
-from .base import ArgReduction, Stream
+from .base import ArgReduction, Stream, TopK
 from .cores import usable_cores
 from .formats import FORMATS
 
@@ -27,6 +27,9 @@ class CpuBackend:
 
     def arg_reduce(self, a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
         return self.engine.arg_reduce(a, FORMATS[a.dtype], reduction, stream)
+
+    def top_k(self, a: mx.array, request: TopK, stream: Stream) -> list[mx.array]:
+        return self.engine.top_k(a, FORMATS[a.dtype], request, stream)
 
 
 @cache

@@ -1,0 +1,66 @@
+// The Python binding.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "primitive.h"
+#include "searches.h"
+
+namespace nb = nanobind;
+
+namespace argred {
+namespace {
+
+// The tuples are Format of formats.py, and Order, ArgReduction and TopK of base.py.
+using FormatTuple = std::tuple<int, int, int>;
+using ReductionTuple = std::tuple<std::vector<int>, bool, std::tuple<bool, bool>, bool>;
+using TopKTuple = std::tuple<std::vector<int>, int, bool, bool, bool>;
+
+Ordering ordering_of(FormatTuple format, bool largest, bool skip_nan) {
+  const auto [kind, width, exponent] = format;
+  return {ArgredKind(kind), width, exponent, largest, skip_nan};
+}
+
+Arrays bind_arg_reduce(const Engine& engine, const mx::array& a, FormatTuple format,
+                       ReductionTuple request, mx::StreamOrDevice stream) {
+  auto& [axes, keepdims, order, with_values] = request;
+  const auto [largest, skip_nan] = order;
+  const Ordering ordering = ordering_of(format, largest, skip_nan);
+  return start(engine, a, ArgReduction{{std::move(axes), ordering, with_values}, keepdims}, stream);
+}
+
+Arrays bind_top_k(const Engine& engine, const mx::array& a, FormatTuple format, TopKTuple request,
+                  mx::StreamOrDevice stream) {
+  auto& [axes, k, largest, ties_last, with_values] = request;
+  const Ordering ordering = ordering_of(format, largest, false);
+  return start(engine, a, TopK{{std::move(axes), ordering, with_values}, k, ties_last}, stream);
+}
+
+}  // namespace
+}  // namespace argred
+
+NB_MODULE(_native, m) {
+  using namespace argred;
+  using namespace nb::literals;
+
+  m.def("isas", [] {
+    std::vector<std::string_view> names;
+    for (const Isa* isa : supported_isas()) names.push_back(isa->name);
+    return names;
+  });
+
+  nb::class_<Engine>(m, "Engine")
+      .def(
+          "__init__",
+          [](Engine* self, std::string_view isa, int threads, int64_t bytes_per_thread) {
+            new (self) Engine{&find_isa(isa), {threads, bytes_per_thread}};
+          },
+          "isa"_a, "threads"_a, "bytes_per_thread"_a = kBytesPerThread)
+      .def_prop_ro("isa", [](const Engine& self) { return self.isa->name; })
+      .def_prop_ro("threads", [](const Engine& self) { return self.budget.threads; })
+      .def("arg_reduce", bind_arg_reduce, "a"_a, "format"_a, "reduction"_a, "stream"_a.none())
+      .def("top_k", bind_top_k, "a"_a, "format"_a, "request"_a, "stream"_a.none());
+}
