@@ -1,14 +1,16 @@
-// Compares the kernels with a plain loop on random views, for processors that are only emulated
+// Compares the kernels with a plain sort on random views, for processors that are only emulated
 // and so cannot run the Python suite. Each buffer ends where its view does, for the sanitizers.
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdio>
+#include <numeric>
 #include <random>
 #include <vector>
 
 #include "arg_reduce.h"
+#include "top_k.h"
 
 namespace argred {
 namespace {
@@ -76,26 +78,65 @@ bool beats(Number a, Number b, Ordering ordering) {
   return ordering.largest ? a > b : a < b;
 }
 
-// The first best of each output. Row-major order visits an output's elements by rising index.
-template <typename Number, typename Word>
-void plain_search(const View& view, Ordering ordering, const Word* data,
-                  std::vector<uint32_t>& indices, std::vector<Word>& values) {
+// The elements of each output. Row-major order visits them by rising index.
+template <typename Word>
+std::vector<std::vector<Word>> rows_of(const View& view, const Word* data, int64_t outputs) {
+  std::vector<std::vector<Word>> rows(outputs);
   for (int64_t element = 0; element < view.size; element++) {
-    int64_t offset = 0, output = 0, index = 0, inner = view.size;
+    int64_t offset = 0, output = 0, inner = view.size;
     for (int axis = 0; axis < int(view.shape.size()); axis++) {
       inner /= view.shape[axis];
       const int64_t coordinate = element / inner % view.shape[axis];
-      int64_t& counter = std::ranges::count(view.reduced, axis) ? index : output;
-      counter = counter * view.shape[axis] + coordinate;
+      if (!std::ranges::count(view.reduced, axis)) output = output * view.shape[axis] + coordinate;
       offset += coordinate * view.strides[axis];
     }
-    const Word bits = data[offset];
-    if (index == 0 ||
-        beats(std::bit_cast<Number>(bits), std::bit_cast<Number>(values[output]), ordering)) {
-      indices[output] = uint32_t(index);
-      values[output] = bits;
+    rows[output].push_back(data[offset]);
+  }
+  return rows;
+}
+
+template <typename Word>
+struct Result {
+  explicit Result(int64_t size) : indices(size), values(size) {}
+
+  bool operator==(const Result&) const = default;
+
+  std::vector<uint32_t> indices;
+  std::vector<Word> values;
+};
+
+template <typename Number, typename Word>
+Result<Word> plain_top_k(const std::vector<std::vector<Word>>& rows, Ordering ordering,
+                         Selection selection) {
+  const auto [k, step, ties_last] = selection;
+  Result<Word> result(rows.size() * k);
+  std::vector<uint32_t> ranked(rows[0].size());
+  for (int64_t row = 0; row < int64_t(rows.size()); row++) {
+    const auto number = [&](uint32_t index) { return std::bit_cast<Number>(rows[row][index]); };
+    std::iota(ranked.begin(), ranked.end(), 0);
+    std::partial_sort(
+        ranked.begin(), ranked.begin() + k, ranked.end(), [&](uint32_t a, uint32_t b) {
+          if (beats(number(a), number(b), ordering)) return true;
+          return !beats(number(b), number(a), ordering) && (selection.ties_last ? a > b : a < b);
+        });
+    for (int64_t place = 0; place < k; place++) {
+      const int64_t output = (row / step * k + place) * step + row % step;
+      result.indices[output] = ranked[place];
+      result.values[output] = rows[row][ranked[place]];
     }
   }
+  return result;
+}
+
+Selection random_selection(const View& view, int64_t length) {
+  const int64_t any = 1 + generator() % length;
+  const int64_t k = one_of<int64_t>({1, 2, 5, 16, 17, 50, 300, 2048, any, length});
+  int64_t step = 1;
+  for (int axis = view.reduced.empty() ? 0 : view.reduced[0]; axis < int(view.shape.size());
+       axis++) {
+    if (!std::ranges::count(view.reduced, axis)) step *= view.shape[axis];
+  }
+  return {std::min(k, length), step, generator() % 2 == 0};
 }
 
 template <typename Number, typename Word>
@@ -105,23 +146,32 @@ int count_failures(ArgredKind kind, int exponent = 0) {
     const View view = random_view();
     const std::vector<Word> bits = random_bits<Word>(view.span);
     const Word* data = bits.data() + view.first;
-    const Ordering ordering = {kind, 8 * sizeof(Word), exponent, trial % 2 == 0, trial % 4 < 2};
     const Layout layout = make_layout(view.shape, view.strides, view.reduced);
-    std::vector<uint32_t> expected_indices(layout.outputs);
-    std::vector<Word> expected_values(layout.outputs);
-    plain_search<Number>(view, ordering, data, expected_indices, expected_values);
+    const auto rows = rows_of(view, data, layout.outputs);
 
-    for (const Isa* isa : supported_isas()) {
-      for (Budget budget : {Budget{1}, Budget{3, 64}}) {
-        std::vector<uint32_t> indices(layout.outputs);
-        std::vector<Word> values(layout.outputs);
-        arg_reduce({isa, budget}, ordering, layout, data, indices.data(), values.data());
-        if (indices == expected_indices && values == expected_values) continue;
-        failures++;
-        std::printf("wrong: %s, %d threads, kind %d, %d bits, view %d\n", isa->name, budget.threads,
-                    kind, ordering.width, trial);
+    const auto check = [&](const char* op, Ordering ordering, Selection selection, auto run) {
+      const Result<Word> expected = plain_top_k<Number>(rows, ordering, selection);
+      for (const Isa* isa : supported_isas()) {
+        for (Budget budget : {Budget{1}, Budget{3, 64}}) {
+          Result<Word> result(expected.indices.size());
+          run(Engine{isa, budget}, result.indices.data(), result.values.data());
+          if (result == expected) continue;
+          failures++;
+          std::printf("wrong: %s, %s, %d threads, kind %d, %d bits, view %d\n", op, isa->name,
+                      budget.threads, kind, ordering.width, trial);
+        }
       }
-    }
+    };
+    Ordering ordering = {kind, 8 * sizeof(Word), exponent, trial % 2 == 0, trial % 4 < 2};
+    check("arg_reduce", ordering, {1, 1, false},
+          [&](Engine engine, uint32_t* indices, Word* values) {
+            arg_reduce(engine, ordering, layout, data, indices, values);
+          });
+    ordering.skip_nan = false;
+    const Selection selection = random_selection(view, view.size / layout.outputs);
+    check("top_k", ordering, selection, [&](Engine engine, uint32_t* indices, Word* values) {
+      top_k(engine, ordering, layout, selection, data, indices, values);
+    });
   }
   return failures;
 }

@@ -9,29 +9,40 @@
 
 namespace argred {
 
-// Uninitialised, and with the room past its end that kernels need.
+// Uninitialised memory that starts on a cache line, with the room past its end that kernels need.
 template <typename T>
-std::unique_ptr<T[]> scratch(int64_t count) {
-  return std::unique_ptr<T[]>(new T[count + kMaskElements]);
-}
+class Scratch {
+ public:
+  explicit Scratch(int64_t count) : memory_(new T[count + kMaskElements + kCacheLineBytes]) {}
 
-// Equally long arrays of entries.
+  T* at(int64_t offset) const {
+    const auto gap = -reinterpret_cast<uintptr_t>(memory_.get()) % kCacheLineBytes;
+    return memory_.get() + gap / sizeof(T) + offset;
+  }
+
+ private:
+  std::unique_ptr<T[]> memory_;
+};
+
+// Equally long arrays of entries. One block stays with malloc from call to call, where several
+// would go back to the system and fault in again.
 template <typename Key>
 class EntryTable {
  public:
   EntryTable(int64_t arrays, int64_t length)
-      : pitch_(length + kMaskElements),
-        keys_(scratch<Key>(arrays * pitch_)),
-        indices_(scratch<uint32_t>(arrays * pitch_)) {}
+      : pitch_((ceil_div(length, kMaskElements) + 1) * kMaskElements),
+        memory_(arrays * pitch_ * kEntryBytes) {}
 
   Entries<Key> operator[](int64_t array) const {
-    return {&keys_[array * pitch_], &indices_[array * pitch_]};
+    Key* const keys = reinterpret_cast<Key*>(memory_.at(array * pitch_ * kEntryBytes));
+    return {keys, reinterpret_cast<uint32_t*>(keys + pitch_)};
   }
 
  private:
+  static constexpr int64_t kEntryBytes = sizeof(Key) + sizeof(uint32_t);
+
   int64_t pitch_;
-  std::unique_ptr<Key[]> keys_;
-  std::unique_ptr<uint32_t[]> indices_;
+  Scratch<std::byte> memory_;
 };
 
 template <typename Word>
@@ -48,27 +59,26 @@ class Selector {
         ties_last_(ties_last),
         // Nearly k elements above the bar may follow k that tie with it.
         capacity_(std::min(2 * k + 2 * kMaskElements, ceil_div(plan.length, plan.parts))),
-        // A cache line more, or pieces whose length is a power of two would share cache sets.
-        packed_pitch_(plan.piece_length + kCacheLineBytes / sizeof(Word)),
+        // An odd number of cache lines, so that the pieces do not share cache sets.
+        packed_pitch_((ceil_div(plan.piece_length, kLineWords) | 1) * kLineWords),
         table_(plan.strip_rows + 1, capacity_),
-        group_ranks_(scratch<Word>(capacity_)),
-        block_ranks_(scratch<Word>(plan.piece_length * sizeof(Word) / kMinBlockBytes)),
-        packed_(in_place() ? nullptr : scratch<Word>(plan.strip_rows * packed_pitch_)),
+        block_ranks_(plan.piece_length * sizeof(Word) / kMinBlockBytes),
+        packed_(in_place() ? 0 : plan.strip_rows * packed_pitch_),
         lists_(plan.strip_rows) {}
 
   // Calls `use(row, entries)` with the best of `span` in each of `count` rows, the first at `data`.
   template <typename Use>
   void select(const Word* data, const Word* end, int64_t count, Span span, Use use) {
-    const Workspace<Word> workspace = {table_[count], group_ranks_.get(), block_ranks_.get()};
+    const Workspace<Word> workspace = {table_[count], block_ranks_.at(0)};
     for (int64_t row = 0; row < count; row++) {
-      lists_[row] = {table_[row], std::min(k_, span.length()), capacity_};
+      lists_[row] = {table_[row], k_, capacity_};
     }
     const int64_t pieces = ceil_div(span.length(), plan_.piece_length);
     for (int64_t number = 0; number < pieces; number++) {
       const Span piece = span.part(number, pieces, ties_last_);
       if (!in_place()) pack(data, end, count, piece);
       for (int64_t row = 0; row < count; row++) {
-        const Word* first = in_place() ? data + piece.begin : &packed_[row * packed_pitch_];
+        const Word* first = in_place() ? data + piece.begin : packed_.at(row * packed_pitch_);
         kernels_.admit(order_, {first, piece.length(), piece.begin, ties_last_}, workspace,
                        lists_[row]);
       }
@@ -77,6 +87,8 @@ class Selector {
   }
 
  private:
+  static constexpr int64_t kLineWords = kCacheLineBytes / sizeof(Word);
+
   bool in_place() const { return plan_.method == TopKPlan::Method::kInPlace; }
 
   void pack(const Word* data, const Word* end, int64_t count, Span piece) {
@@ -99,7 +111,7 @@ class Selector {
         panel.pitch = outer.stride.input;
         pitch = inner.size;
       }
-      kernels_.pack_panel(panel, &packed_[index - piece.begin], pitch);
+      kernels_.pack_panel(panel, packed_.at(index - piece.begin), pitch);
       index += runs * panel.length;
     }
   }
@@ -112,7 +124,7 @@ class Selector {
   const int64_t capacity_;
   const int64_t packed_pitch_;
   const EntryTable<Key> table_;
-  const std::unique_ptr<Word[]> group_ranks_, block_ranks_, packed_;
+  const Scratch<Word> block_ranks_, packed_;
   std::vector<Shortlist<Key>> lists_;
 };
 

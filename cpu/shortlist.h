@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "panel.h"
@@ -23,6 +24,11 @@ template <typename Key>
 struct Entries {
   Key* keys;
   uint32_t* indices;
+
+  void copy_to(Entries to, int64_t count) const {
+    std::memcpy(to.keys, keys, count * sizeof(Key));
+    std::memcpy(to.indices, indices, count * sizeof(uint32_t));
+  }
 };
 
 // The elements of a row so far that may be among its best k. Of equal keys, the earlier entry wins.
@@ -39,7 +45,6 @@ struct Shortlist {
 template <typename Word>
 struct Workspace {
   Entries<WideKey<Word>> spare;  // as long as a shortlist's capacity
-  Word* group_ranks;             // the same
   Word* block_ranks;             // one for each kMinBlockBytes of a piece, rounded up
 };
 
@@ -53,7 +58,7 @@ struct Piece {
 };
 
 // The limits of the kernel that keeps one line in each lane. Positions must also fit in a Word.
-constexpr int kMaxLaneK = 16;
+constexpr int kMaxLaneK = 32;
 constexpr int kMaxLaneLength = 512;
 
 // Where the ranked indices of a panel's lines go.

@@ -9,12 +9,10 @@
 namespace argred {
 namespace {
 
-// The best `k` of two ranked lists. Ties go to `a`.
+// The best `k` of two ranked lists of that length. Ties go to `a`.
 template <typename Key>
-void merge(Entries<Key> a, int64_t a_count, Entries<Key> b, int64_t b_count, int64_t k,
-           Entries<Key> to) {
-  int64_t i = 0, j = 0;
-  for (; i < a_count && j < b_count && i + j < k;) {
+void merge(Entries<Key> a, Entries<Key> b, int64_t k, Entries<Key> to) {
+  for (int64_t i = 0, j = 0; i + j < k;) {
     const bool from_b = b.keys[j] > a.keys[i];
     to.keys[i + j] = std::max(a.keys[i], b.keys[j]);
     // Arithmetic, because a branch here would be mispredicted half the time.
@@ -22,9 +20,6 @@ void merge(Entries<Key> a, int64_t a_count, Entries<Key> b, int64_t b_count, int
     i += !from_b;
     j += from_b;
   }
-  const auto [rest, next] = i < a_count ? std::pair(a, i) : std::pair(b, j);
-  std::copy_n(rest.keys + next, k - i - j, to.keys + i + j);
-  std::copy_n(rest.indices + next, k - i - j, to.indices + i + j);
 }
 
 template <typename Word>
@@ -50,10 +45,6 @@ class TopK {
  private:
   using Key = WideKey<Word>;
 
-  Span part(int64_t number) const {
-    return Span{0, plan_.length}.part(number, plan_.parts, selection_.ties_last);
-  }
-
   void run_lanes() const {
     parallel_for(plan_.strips, plan_.threads, [&](int64_t begin, int64_t end) {
       const Place pitch = plan_.across.stride;
@@ -76,7 +67,9 @@ class TopK {
       Selector<Word> selector(kernels_, order_, plan_, selection_.k, selection_.ties_last);
       for (int64_t task = begin; task < end; task++) {
         const Strip strip = plan_.strip(task / plan_.parts);
-        selector.select(data_ + strip.origin.input, end_, strip.count, part(task % plan_.parts),
+        const Span span =
+            Span{0, plan_.length}.part(task % plan_.parts, plan_.parts, selection_.ties_last);
+        selector.select(data_ + strip.origin.input, end_, strip.count, span,
                         [&](int64_t row, Entries<Key> best) { use(strip, row, task, best); });
       }
     });
@@ -84,26 +77,19 @@ class TopK {
 
   void run_parts() const {
     const int64_t k = selection_.k, parts = plan_.parts, rows = plan_.strip_rows;
-    const auto count_of = [&](int64_t number) { return std::min(k, part(number).length()); };
-    const EntryTable<Key> partials(plan_.strips * parts * rows,
-                                   std::min(k, ceil_div(plan_.length, parts)));
+    const EntryTable<Key> partials(plan_.strips * parts * rows, k);
     select([&](Strip, int64_t row, int64_t task, Entries<Key> best) {
-      std::copy_n(best.keys, count_of(task % parts), partials[task * rows + row].keys);
-      std::copy_n(best.indices, count_of(task % parts), partials[task * rows + row].indices);
+      best.copy_to(partials[task * rows + row], k);
     });
 
-    const EntryTable<Key> merged(parts > 2 ? 2 : 1, k);
+    const EntryTable<Key> merged(2, k);
     for (int64_t number = 0; number < plan_.strips; number++) {
       const Strip strip = plan_.strip(number);
       for (int64_t row = 0; row < strip.count; row++) {
         Entries<Key> best = partials[number * parts * rows + row];
-        for (int64_t next = 1, count = count_of(0); next < parts; next++) {
-          const int64_t total = std::min(k, count + count_of(next));
-          const Entries<Key> to = merged[(next - 1) % 2];
-          merge(best, count, partials[(number * parts + next) * rows + row], count_of(next), total,
-                to);
-          best = to;
-          count = total;
+        for (int64_t next = 1; next < parts; next++) {
+          merge(best, partials[(number * parts + next) * rows + row], k, merged[next % 2]);
+          best = merged[next % 2];
         }
         write(strip, row, best);
       }

@@ -22,7 +22,7 @@ constexpr int64_t kPackedBytes = 128 << 10;
 constexpr int64_t kPieceLengthPerK = 8;
 
 // Each part has its own scratch and adds k entries to a serial merge. Parts this many times as long
-// as k keep both small. Two parts are always allowed, since they also halve the sort of a large k.
+// as k keep both small.
 constexpr int64_t kPartLengthPerK = 256;
 
 }  // namespace
@@ -61,8 +61,8 @@ TopKPlan::TopKPlan(const Layout& layout, int64_t k, int64_t rank_step, int eleme
   strips = layout.outputs / across.size * ceil_div(across.size, strip_rows);
 
   if (!by_lane && strips < threads) {
-    const int64_t most = std::max<int64_t>(length / (kPartLengthPerK * k), 2);
-    parts = std::min({ceil_div(threads, strips), most, ceil_div(length, kMaskElements)});
+    const int64_t most = std::max<int64_t>(length / (kPartLengthPerK * k), 1);
+    parts = std::min(ceil_div(threads, strips), most);
   }
   piece_length = ceil_div(length, parts);
   if (method == Method::kPacked) {

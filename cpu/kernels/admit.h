@@ -20,21 +20,22 @@ template <typename Word>
 constexpr int64_t kBlockElements = kBlockVectors * kLanes<Word>;
 static_assert(kBlockVectors * kVectorBytes >= kMinBlockBytes);
 
+constexpr int64_t kBlockLookahead = 4;
+
 // A group's maximum goes through memory, so with fewer vectors of groups each waits for the last.
 constexpr int64_t kMinGroupVectors = 4;
 
-// Fills `groups` group ranks, and the block ranks. A last partial vector joins no group, since an
+// Fills `groups` of `ranks`, and `block_ranks`. A last partial vector joins no group, since an
 // element that counted twice would lift the bar too high.
 template <typename Word>
 ARGRED_FN void find_maxima(ArgredOrder<Word> order, const Word* data, int64_t length,
-                           int64_t groups, Workspace<Word> workspace) {
+                           int64_t groups, Word* ranks, Word* block_ranks) {
   using V = Vector<Word>;
-  Word* const ranks = workspace.group_ranks;
   for (int64_t group = 0; group < groups; group += kLanes<Word>) store(ranks + group, V{});
   const int64_t last = length - kLanes<Word>;
   for (int64_t next = 0, group = 0, block = 0; block * kBlockElements<Word> < length; block++) {
     const int64_t block_last = std::min(next + kBlockElements<Word> - kLanes<Word>, last);
-    V top = argred_rank(order, load<V>(data + block_last));
+    V top = {};
     for (; next <= block_last; next += kLanes<Word>) {
       prefetch(data + next, kRowLookahead);
       const V some = argred_rank(order, load<V>(data + next));
@@ -42,7 +43,8 @@ ARGRED_FN void find_maxima(ArgredOrder<Word> order, const Word* data, int64_t le
       store(ranks + group, greater_of(load<V>(ranks + group), some));
       group = group + kLanes<Word> < groups ? group + kLanes<Word> : 0;
     }
-    workspace.block_ranks[block] = greatest_lane<Word>(top);
+    if (block_last == last) top = greater_of(top, argred_rank(order, load<V>(data + last)));
+    block_ranks[block] = greatest_lane<Word>(top);
   }
 }
 
@@ -73,6 +75,15 @@ ARGRED_FN void collect(ArgredOrder<Word> order, Piece<Word> piece, const Word* b
     const int64_t block = in_turn(turn, blocks), base = block * kBlock;
     const Word top = std::max(block_ranks[block * kRanks],
                               block_ranks[std::min(block * kRanks + kRanks - 1, last_rank)]);
+    // Skipping blocks defeats the hardware's prefetcher, and a long row has left the cache by now.
+    if (turn + kBlockLookahead < blocks) {
+      const int64_t coming = in_turn(turn + kBlockLookahead, blocks);
+      for (int64_t bytes = 0;
+           block_ranks[coming * kRanks] >= list.bar && bytes < kBlock * int64_t(sizeof(Word));
+           bytes += kCacheLineBytes) {
+        prefetch(piece.data + coming * kBlock, bytes);
+      }
+    }
     const int64_t masks = ceil_div(std::min(kBlock, piece.length - base), kMaskElements);
     for (int64_t done = 0; done < masks && top >= list.bar; done++) {
       if (list.count + kMaskElements > list.capacity) shorten(list, list.k);
@@ -118,11 +129,12 @@ void admit(const ArgredOrder<Word>& shared_order, const Piece<Word>& piece,
   }
   const int64_t wanted = std::max(2 * list.k, kMinGroupVectors * kLanes<Word>);
   const int64_t groups = std::min({wanted, list.capacity, piece.length}) & -kLanes<Word>;
-  find_maxima(order, piece.data, piece.length, groups, workspace);
-
   WideKey<Word>* const maxima = workspace.spare.keys;
+  Word* const ranks = reinterpret_cast<Word*>(sizeof(Word) < 4 ? workspace.spare.indices
+                                                               : static_cast<void*>(maxima));
+  find_maxima(order, piece.data, piece.length, groups, ranks, workspace.block_ranks);
   for (int64_t group = 0; group < groups; group++) {
-    maxima[group] = argred_key_of_rank(order, workspace.group_ranks[group]);
+    maxima[group] = argred_key_of_rank(order, load<Word>(ranks + group));
   }
   const auto bar = cutoff(maxima, groups, list.k, list.k + list.k / 16 + 2, list.bar);
   if (bar > list.bar) raise_bar(list, bar);

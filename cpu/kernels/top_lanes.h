@@ -25,7 +25,7 @@ __attribute__((noinline)) void insert_all(const ArgredOrder<Word>& shared_order,
   for (int64_t left = length; left > 0; left--, next += step, position += Word(step)) {
     const V key = keys_of(order, load<V>(elements + next * kLanes<Word>));
     V raised = greater_of(key, keys[K - 1]);
-#pragma GCC unroll 16
+#pragma GCC unroll 32
     for (int i = K - 1; i > 0; i--) {
       const V raised_above = greater_of(key, keys[i - 1]);
       const V own = raised == key ? position : positions[i];
@@ -36,15 +36,15 @@ __attribute__((noinline)) void insert_all(const ArgredOrder<Word>& shared_order,
     positions[0] = raised == key ? position : positions[0];
     keys[0] = raised;
   }
-#pragma GCC unroll 16
+#pragma GCC unroll 32
   for (int i = 0; i < K; i++) store(best + i * kLanes<Word>, positions[i]);
 }
 
-// Rounding k up halves the code to compile.
+// Rounding k up, to 1, 2, 4, 6, 8, 10, 12, 16, 20 and so on, leaves less code to compile.
 template <typename Word, int K = 1>
 auto inserter_for(int64_t k) {
   if constexpr (K < kMaxLaneK) {
-    if (k > K) return inserter_for<Word, K / 2 * 2 + 2>(k);
+    if (k > K) return inserter_for<Word, K + (K < 2 ? 1 : K < 12 ? 2 : 4)>(k);
   }
   return insert_all<K, Word>;
 }
