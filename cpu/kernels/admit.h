@@ -39,8 +39,8 @@ ARGRED_FN void find_maxima(ArgredOrder<Word> order, const Word* data, int64_t le
     for (; next <= block_last; next += kLanes<Word>) {
       prefetch(data + next, kRowLookahead);
       const V some = argred_rank(order, load<V>(data + next));
-      top = greater_of(top, some);
-      store(ranks + group, greater_of(load<V>(ranks + group), some));
+      top = running_max(top, some);
+      store(ranks + group, running_max(load<V>(ranks + group), some));
       group = group + kLanes<Word> < groups ? group + kLanes<Word> : 0;
     }
     if (block_last == last) top = greater_of(top, argred_rank(order, load<V>(data + last)));

@@ -28,7 +28,7 @@ ARGRED_FN Word best_key(ArgredOrder<Word> order, const Word* first, const Word* 
   Vector<Word> top = argred_rank(order, load<Vector<Word>>(last));
 #pragma GCC unroll 4
   for (; first < last; first += kLanes<Word>) {
-    top = greater_of(top, argred_rank(order, load<Vector<Word>>(first)));
+    top = running_max(top, argred_rank(order, load<Vector<Word>>(first)));
   }
   return argred_key_of_rank(order, greatest_lane<Word>(top));
 }

@@ -48,6 +48,20 @@ ARGRED_FN V greater_of(V a, V b) {
   return a > b ? a : b;
 }
 
+// greater_of, for a loop that compares nothing else. SSE2 cannot compare 64-bit lanes, and such a
+// loop is spared the compiler's detour through scalar registers.
+template <typename V>
+ARGRED_FN V running_max(V a, V b) {
+#if defined(__SSE2__) && !defined(__SSE4_2__)
+  if constexpr (sizeof(a[0]) == 8) {
+    const V difference = a - b;
+    const V borrow = difference ^ ((a ^ b) & (difference ^ b));
+    return a - (difference & -(borrow >> 63));
+  }
+#endif
+  return greater_of(a, b);
+}
+
 template <typename V>
 ARGRED_FN V lesser_of(V a, V b) {
   return a < b ? a : b;
