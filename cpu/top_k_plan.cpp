@@ -21,6 +21,10 @@ constexpr int64_t kPackedBytes = 128 << 10;
 // Each piece may replace the whole shortlist, so it should be several times as long as k.
 constexpr int64_t kPieceLengthPerK = 8;
 
+// Scratch is held to this fraction of a large input. A shortlist has room for two entries a rank.
+constexpr int64_t kInputPerScratch = 32;
+constexpr int64_t kShortlistBytesPerK = 24;
+
 // Each part has its own scratch and adds k entries to a serial merge. Parts this many times as long
 // as k keep both small.
 constexpr int64_t kPartLengthPerK = 256;
@@ -52,10 +56,16 @@ TopKPlan::TopKPlan(const Layout& layout, int64_t k, int64_t rank_step, int eleme
                                                : k * kEntryBytes + kShortlistBytes);
   threads = engine.budget.threads_for(double(layout.outputs) * row_bytes);
 
-  // Rows that share cache lines are packed together.
+  // Rows that share cache lines are packed together, as far as their scratch allows.
   const int64_t pitch = std::abs(across.stride.input);
-  const bool interleaved = one_axis && pitch > 0 && pitch < std::abs(along[0].stride.input);
-  strip_rows = interleaved ? std::max<int64_t>(kCacheLineBytes / element_bytes / pitch, 1) : 1;
+  strip_rows = 1;
+  if (one_axis && pitch > 0 && pitch < std::abs(along[0].stride.input)) {
+    const int64_t share = layout.outputs * length * element_bytes / kInputPerScratch / threads;
+    const int64_t row_scratch = k * (kPieceLengthPerK * element_bytes + kShortlistBytesPerK);
+    const int64_t affordable = std::max(share, 2 * kPackedBytes) / row_scratch;
+    strip_rows =
+        std::max<int64_t>(std::min(kCacheLineBytes / element_bytes / pitch, affordable), 1);
+  }
   if (by_lane) strip_rows = lanes * ceil_div(kMaxLaneLength, length);
   strip_rows = std::min(strip_rows, across.size);
   strips = layout.outputs / across.size * ceil_div(across.size, strip_rows);

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mlx_argred
-from arrays import PATTERNS, awkward, each_dtype, noise
+from arrays import PATTERNS, awkward, bits_of, each_dtype, from_bits, noise
 from mlx_argred._backends.cpu import cpu_backend
 from oracle import check_top_k, check_top_k_result
 
@@ -29,8 +29,8 @@ def check_both_ways(shape, dtype, k, axis=-1, view=lambda a: a):
 
 @each_width
 def test_short_rows_fill_any_number_of_lanes_at_every_small_k(native_target, dtype):
-    for k in range(1, 18):
-        check_both_ways((67, 19), dtype, k)
+    for k in range(1, 34):
+        check_both_ways((67, 35), dtype, k)
     for rows, length in product((3, 64, 131), (2, 3, 16, 255, 256, 257, 512, 513)):
         check_both_ways((rows, length), dtype, 2)
         check_both_ways((length, rows), dtype, 2, 0)
@@ -77,6 +77,15 @@ def test_a_row_of_several_axes_is_read_in_index_order(native_target, dtype):
     for view in (mx.transpose, lambda a: a[:, :, :7], lambda a: a[::-1, 1:, ::2]):
         check_both_ways((130, 77, 9), dtype, 30, None, view)
     check_both_ways((301, 333), dtype, 30, None, mx.transpose)
+
+
+@each_dtype([mx.float32, mx.float64])
+def test_keys_that_differ_only_in_their_lowest_bits_are_ranked(native_target, dtype):
+    rng = np.random.default_rng(0)
+    for clusters in (3, 100, 1500):
+        centres = bits_of(noise((clusters,), dtype))
+        bits = rng.choice(centres, 2000) ^ rng.integers(200, size=2000, dtype=centres.dtype)
+        check_top_k(from_bits(bits, dtype), 2000)
 
 
 def test_elements_need_not_be_aligned(native_target):

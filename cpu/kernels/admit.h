@@ -20,6 +20,7 @@ template <typename Word>
 constexpr int64_t kBlockElements = kBlockVectors * kLanes<Word>;
 static_assert(kBlockVectors * kVectorBytes >= kMinBlockBytes);
 
+// Skipping blocks defeats the hardware's prefetcher, and a long row has left the cache by then.
 constexpr int64_t kBlockLookahead = 4;
 
 // A group's maximum goes through memory, so with fewer vectors of groups each waits for the last.
@@ -62,6 +63,7 @@ ARGRED_FN uint64_t reaching(ArgredOrder<Word> order, const Word* first, Word lea
 template <bool TiesLast, typename Word>
 ARGRED_FN void collect(ArgredOrder<Word> order, Piece<Word> piece, const Word* block_ranks,
                        Shortlist<WideKey<Word>>& list) {
+  // A mask of the widest elements may span two of the narrowest blocks.
   constexpr int64_t kBlock = std::max(kBlockElements<Word>, kMaskElements);
   constexpr int64_t kRanks = kBlock / kBlockElements<Word>;
   const auto in_turn = [](int64_t turn, int64_t turns) {
@@ -75,7 +77,6 @@ ARGRED_FN void collect(ArgredOrder<Word> order, Piece<Word> piece, const Word* b
     const int64_t block = in_turn(turn, blocks), base = block * kBlock;
     const Word top = std::max(block_ranks[block * kRanks],
                               block_ranks[std::min(block * kRanks + kRanks - 1, last_rank)]);
-    // Skipping blocks defeats the hardware's prefetcher, and a long row has left the cache by now.
     if (turn + kBlockLookahead < blocks) {
       const int64_t coming = in_turn(turn + kBlockLookahead, blocks);
       for (int64_t bytes = 0;
@@ -129,6 +130,7 @@ void admit(const ArgredOrder<Word>& shared_order, const Piece<Word>& piece,
   }
   const int64_t wanted = std::max(2 * list.k, kMinGroupVectors * kLanes<Word>);
   const int64_t groups = std::min({wanted, list.capacity, piece.length}) & -kLanes<Word>;
+  // Ranks become keys in place, unless they must be widened.
   WideKey<Word>* const maxima = workspace.spare.keys;
   Word* const ranks = reinterpret_cast<Word*>(sizeof(Word) < 4 ? workspace.spare.indices
                                                                : static_cast<void*>(maxima));

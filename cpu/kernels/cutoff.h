@@ -66,7 +66,8 @@ __attribute__((noinline)) Key cutoff(const Key* keys, int64_t count, int64_t k, 
 // Drops the entries that k elements at `bar` or above rule out, and keeps the others in order.
 template <typename Key>
 __attribute__((noinline)) void raise_bar(Shortlist<Key>& list, Key bar) {
-  const auto [keys, indices] = list.entries;
+  Key* const keys = list.entries.keys;
+  uint32_t* const indices = list.entries.indices;
   const int64_t count = list.count;
   list.bar = bar;
   if (count == 0) return;
