@@ -170,7 +170,8 @@ int count_failures(ArgredKind kind, int exponent = 0) {
     ordering.skip_nan = false;
     const Selection selection = random_selection(view, view.size / layout.outputs);
     check("top_k", ordering, selection, [&](Engine engine, uint32_t* indices, Word* values) {
-      top_k(engine, ordering, layout, selection, data, indices, values);
+      top_k(engine, ordering, make_layout(view.shape, view.strides, view.reduced, selection.k),
+            selection, data, indices, values);
     });
   }
   return failures;

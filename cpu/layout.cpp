@@ -21,18 +21,19 @@ void join_continuing_axes(std::vector<Axis>& axes) {
 }  // namespace
 
 Layout make_layout(std::span<const int> shape, std::span<const int64_t> strides,
-                   std::span<const int> reduced_axes) {
+                   std::span<const int> reduced_axes, int64_t ranks) {
   Layout layout = {.axes = {}, .outputs = 1, .end = 1};
   layout.axes.reserve(shape.size());
   int64_t indices = 1;
   for (int axis = int(shape.size()) - 1; axis >= 0; axis--) {
     const int64_t size = shape[axis], stride = strides[axis];
     if (size == 1) continue;
+    const int64_t room = !reduced_axes.empty() && axis < reduced_axes[0] ? ranks : 1;
     if (std::ranges::count(reduced_axes, axis)) {
       layout.axes.push_back({size, {.input = stride, .index = indices}});
       indices *= size;
     } else {
-      layout.axes.push_back({size, {.input = stride, .output = layout.outputs}});
+      layout.axes.push_back({size, {.input = stride, .output = layout.outputs * room}});
       layout.outputs *= size;
     }
     layout.end += (size - 1) * std::max<int64_t>(stride, 0);

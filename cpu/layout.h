@@ -36,9 +36,10 @@ struct Layout {
   int64_t end;  // one past the highest input offset
 };
 
-// The layout of an array that is not empty. Strides are in elements.
+// The layout of an array that is not empty. Strides are in elements. Each output has `ranks`
+// results, on an axis in the place of the first reduced one, and output strides leave room for it.
 Layout make_layout(std::span<const int> shape, std::span<const int64_t> strides,
-                   std::span<const int> reduced_axes);
+                   std::span<const int> reduced_axes, int64_t ranks = 1);
 
 // The place of element `number`, counting fastest along the first of `axes`.
 Place place_of(const std::vector<Axis>& axes, int64_t number);

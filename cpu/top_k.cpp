@@ -29,7 +29,7 @@ class TopK {
        const void* input, uint32_t* indices, void* values)
       : kernels_(engine.kernels<Word>()),
         order_(order),
-        plan_(layout, selection.k, selection.rank_step, sizeof(Word), engine),
+        plan_(layout, selection.k, sizeof(Word), engine),
         selection_(selection),
         data_(static_cast<const Word*>(input)),
         end_(data_ + layout.end),

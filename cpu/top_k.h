@@ -15,7 +15,7 @@ struct Selection {
 };
 
 // Writes each row's indices, best first, and unless `values` is null the elements at them.
-// `ordering` must not skip NaN.
+// `layout` must have k ranks, and `ordering` must not skip NaN.
 void top_k(const Engine& engine, Ordering ordering, const Layout& layout, Selection selection,
            const void* input, uint32_t* indices, void* values);
 

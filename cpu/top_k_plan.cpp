@@ -31,12 +31,10 @@ constexpr int64_t kPartLengthPerK = 256;
 
 }  // namespace
 
-TopKPlan::TopKPlan(const Layout& layout, int64_t k, int64_t rank_step, int element_bytes,
-                   const Engine& engine) {
+TopKPlan::TopKPlan(const Layout& layout, int64_t k, int element_bytes, const Engine& engine) {
   length = 1;
   for (Axis axis : layout.axes) {
     if (axis.reduced()) length *= axis.size;
-    if (axis.stride.output >= rank_step) axis.stride.output *= k;
     (axis.reduced() ? along : others_).push_back(axis);
   }
   if (along.empty()) along.push_back(kUnitAxis);

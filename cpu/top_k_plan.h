@@ -40,9 +40,7 @@ class TopKPlan {
     kPacked,   // the same, from copies of pieces of the rows
   };
 
-  // Places count outputs in elements of the result, where ranks are `rank_step` apart.
-  TopKPlan(const Layout& layout, int64_t k, int64_t rank_step, int element_bytes,
-           const Engine& engine);
+  TopKPlan(const Layout& layout, int64_t k, int element_bytes, const Engine& engine);
 
   Strip strip(int64_t number) const;
 

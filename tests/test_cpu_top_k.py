@@ -88,6 +88,11 @@ def test_keys_that_differ_only_in_their_lowest_bits_are_ranked(native_target, dt
         check_top_k(from_bits(bits, dtype), 2000)
 
 
+def test_axes_that_are_neighbours_in_memory_stay_apart_around_the_ranks(native_target):
+    for length, k in [(9, 2), (700, 40)]:
+        check_top_k(noise((length, 4, 5)).transpose(1, 0, 2), k, 1)
+
+
 def test_elements_need_not_be_aligned(native_target):
     a = noise((8 * 3000 + 1,), mx.uint8)[1:].view(mx.int64)
     for shape, k, axis in [((3000,), 20, 0), ((1000, 3), 2, 1), ((100, 30), 20, 0)]:

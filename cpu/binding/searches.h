@@ -15,8 +15,10 @@ namespace argred {
 
 namespace mx = mlx::core;
 
-inline Layout layout_of(const mx::array& a, const std::vector<int>& reduced_axes) {
-  return make_layout({a.shape().data(), a.ndim()}, {a.strides().data(), a.ndim()}, reduced_axes);
+inline Layout layout_of(const mx::array& a, const std::vector<int>& reduced_axes,
+                        int64_t ranks = 1) {
+  return make_layout({a.shape().data(), a.ndim()}, {a.strides().data(), a.ndim()}, reduced_axes,
+                     ranks);
 }
 
 // What the searches of base.py have in common.
@@ -132,7 +134,7 @@ struct TopK : Request {
 
   auto task(const Engine& engine, const mx::array& a, const mx::array& indices) const {
     const Selection selection = {k, indices.strides(axes[0]), ties_last};
-    return std::bind_front(top_k, engine, ordering, layout_of(a, axes), selection);
+    return std::bind_front(top_k, engine, ordering, layout_of(a, axes, k), selection);
   }
 };
 

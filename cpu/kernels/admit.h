@@ -77,11 +77,9 @@ ARGRED_FN void collect(ArgredOrder<Word> order, Piece<Word> piece, const Word* b
     const int64_t block = in_turn(turn, blocks), base = block * kBlock;
     const Word top = std::max(block_ranks[block * kRanks],
                               block_ranks[std::min(block * kRanks + kRanks - 1, last_rank)]);
-    if (turn + kBlockLookahead < blocks) {
-      const int64_t coming = in_turn(turn + kBlockLookahead, blocks);
-      for (int64_t bytes = 0;
-           block_ranks[coming * kRanks] >= list.bar && bytes < kBlock * int64_t(sizeof(Word));
-           bytes += kCacheLineBytes) {
+    const int64_t coming = in_turn(std::min(turn + kBlockLookahead, blocks - 1), blocks);
+    if (block_ranks[coming * kRanks] >= list.bar) {
+      for (int bytes = 0; bytes < int(kBlock * sizeof(Word)); bytes += kCacheLineBytes) {
         prefetch(piece.data + coming * kBlock, bytes);
       }
     }
