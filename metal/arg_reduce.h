@@ -68,7 +68,7 @@ struct ArgredOp {
   static ARGRED_FN State simd_merge(State mine) {
     State best = mine;
     best.key = argred_simd_max(mine.key);
-    best.index = argred_simd_min(mine.key == best.key ? mine.index : ~0u);
+    best.index = argred_simd_first(mine.key, best.key, mine.index);
     const bool winner = mine.key == best.key && mine.index == best.index;
     if (ARGRED_VALUES) best.bits = argred_simd_max(winner ? mine.bits : Word(0));
     return best;

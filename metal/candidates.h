@@ -11,10 +11,7 @@ struct ArgredPick {
   uint32_t unread;  // the best score that a token not yet read may have
 };
 
-ARGRED_FN uint32_t argred_score_key(float score) {
-  const ArgredOrder<uint32_t> order = argred_order<uint32_t>(ARGRED_FLOAT, 32, 8, true, false);
-  return argred_key(order, argred_bits_of_float(score));
-}
+ARGRED_FN uint32_t argred_score_key(float score) { return argred_key_of(score, true); }
 
 // Which tokens the filters other than top_p allow, and what they weigh.
 struct ArgredCandidates {

@@ -14,12 +14,12 @@ struct ArgredColumnReader {
   typedef typename Op::Bits Bits;
   typedef ArgredPack<Bits, ARGRED_COLUMNS> Item;
   Pointer top;
-  ArgredAxes axes;
+  ArgredLine line;
   int64_t column_stride;
   ArgredColumns<Op> columns;
 
   ARGRED_FN Item load(uint32_t index) const ARGRED_THREAD {
-    const Pointer first = top + argred_offset(axes, index);
+    const Pointer first = top + argred_offset(line, index);
     if (WIDE) return argred_load<Bits, ARGRED_COLUMNS, true>(first);
     return argred_gather<Bits, ARGRED_COLUMNS>(first, column_stride);
   }
@@ -48,10 +48,11 @@ ARGRED_FN ArgredColumns<Op> argred_reduce_columns(Pointer top, ArgredLayout layo
   const int64_t stride = layout.kept.strides[layout.kept.rank - 1];
   if (ARGRED_COLUMNS > 1 && stride == 1 && argred_until_aligned<ARGRED_COLUMNS>(top) == 0 &&
       argred_strides_are_multiples(axes, ARGRED_COLUMNS)) {
-    const ArgredColumnReader<Op, Pointer, true> reader = {top, axes, 1, argred_empty_columns<Op>()};
+    const ArgredColumnReader<Op, Pointer, true> reader = {top, argred_line(axes), 1,
+                                                          argred_empty_columns<Op>()};
     return argred_visit<4>(reader, lane, length, lanes).columns;
   }
-  const ArgredColumnReader<Op, Pointer, false> reader = {top, axes, stride,
+  const ArgredColumnReader<Op, Pointer, false> reader = {top, argred_line(axes), stride,
                                                          argred_empty_columns<Op>()};
   return argred_visit<4>(reader, lane, length, lanes).columns;
 }

@@ -22,5 +22,9 @@ if (exists) {
 mine = argred_merge_down<ArgredOp>(mine, position, size, scratch);
 if (exists && position.y == 0) {
   ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_COLUMNS; i++) ARGRED_STORE(mine.states[i], column + i);
+  for (uint32_t i = 0; i < ARGRED_COLUMNS; i++) {
+    const ArgredOp::State state = mine.states[i];
+    const ARGRED_COUNT output = column + i;
+#include "store.metal"
+  }
 }

@@ -27,9 +27,9 @@ struct ArgredElements {
   static ARGRED_FN Bits with_key(Word key) {
     const Word rise = key - order().bias;
     if (ARGRED_KIND != ARGRED_FLOAT) return narrow(ARGRED_LARGEST ? rise : Word(0) - rise);
-    const Word sign = ~(~Word(0) >> 1);
-    const Word number = (rise & sign) != 0 ? sign | (Word(0) - rise) : rise;
-    return narrow(ARGRED_LARGEST ? number : number ^ sign);
+    if (key == order().ceiling) return narrow(order().magnitude);  // a quiet NaN
+    const Word sign = ~(~Word(0) >> 1), number = ARGRED_LARGEST ? rise : Word(0) - rise;
+    return narrow((number & sign) != 0 ? sign | (Word(0) - number) : number);
   }
 
   static ARGRED_FN Word best_key(Pack pack) {

@@ -29,6 +29,11 @@ ARGRED_FN ArgredSettings argred_settings(const ARGRED_CONSTANT int64_t* numbers,
 // Room for k entries and some more. An exact threshold would take more passes to find.
 ARGRED_FN uint32_t argred_with_slack(uint32_t k) { return k + k / 2 + 16; }
 
+ARGRED_FN uint32_t argred_bit_length(uint64_t value) {
+  const uint32_t high = uint32_t(value >> 32);
+  return high > 0 ? 32 + argred_bit_length(high) : argred_bit_length(uint32_t(value));
+}
+
 // From an index to a tie, and back.
 ARGRED_FN uint32_t argred_mirror(uint32_t index, uint32_t length, bool ties_last) {
   return ties_last ? index : length - 1 - index;

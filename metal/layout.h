@@ -39,20 +39,40 @@ ARGRED_FN int64_t argred_offset(ArgredAxes axes, Count position) {
   return offset + int64_t(position) * axes.strides[0];
 }
 
-ARGRED_FN bool argred_is_contiguous(ArgredAxes axes) {
-  int64_t expected = 1;
-  bool contiguous = true;
-  for (int axis = axes.rank - 1; axis >= 0; axis--) {
-    contiguous = contiguous && (axes.sizes[axis] == 1 || axes.strides[axis] == expected);
-    expected *= axes.sizes[axis];
-  }
-  return contiguous;
-}
-
 ARGRED_FN bool argred_strides_are_multiples(ArgredAxes axes, uint32_t power_of_two) {
   uint32_t low_bits = 0;
   for (int axis = 0; axis < axes.rank; axis++) low_bits |= uint32_t(axes.strides[axis]);
   return low_bits % power_of_two == 0;
+}
+
+// The reduced axes as runs of evenly spaced elements. Strides often let a run span several axes,
+// and each axis that it does not span costs a division for every load.
+struct ArgredLine {
+  ArgredAxes outer;  // numbers the runs
+  uint32_t run;
+  int64_t stride;
+};
+
+ARGRED_FN ArgredLine argred_line(ArgredAxes axes) {
+  const int last = axes.rank - 1;
+  ArgredLine line = {
+      {axes.sizes, axes.strides, last}, uint32_t(axes.sizes[last]), axes.strides[last]};
+  for (int axis = last - 1; axis >= 0; axis--) {
+    if (line.outer.rank == axis + 1 && axes.strides[axis] == line.run * line.stride) {
+      line.outer.rank = axis;
+      line.run *= uint32_t(axes.sizes[axis]);
+    }
+  }
+  return line;
+}
+
+ARGRED_FN int64_t argred_offset(ArgredLine line, uint32_t position) {
+  if (line.outer.rank == 0) return position * line.stride;
+  return argred_offset(line.outer, position / line.run) + position % line.run * line.stride;
+}
+
+ARGRED_FN bool argred_is_contiguous(ArgredLine line) {
+  return line.outer.rank == 0 && line.stride == 1;
 }
 
 // How many elements lie before the next address that is aligned for a pack of N.

@@ -17,4 +17,6 @@ if (output < outputs) {
   state = argred_visit<4>(reader, team.lane, splits, team.lanes).state;
 }
 state = argred_merge_team<ArgredOp>(state, team, scratch);
-if (output < outputs && team.lane == 0) ARGRED_STORE(state, output);
+if (output < outputs && team.lane == 0) {
+#include "store.metal"
+}

@@ -21,7 +21,7 @@ struct ArgredRowPack {
 template <typename Pointer>
 ARGRED_FN ArgredPackedRow<Pointer> argred_packed_row(Pointer start, ArgredAxes axes) {
   const uint32_t length = argred_count<uint32_t>(axes);
-  if (!argred_is_contiguous(axes) || length < ARGRED_PACK_LENGTH)
+  if (!argred_is_contiguous(argred_line(axes)) || length < ARGRED_PACK_LENGTH)
     return {start, axes, 0, length, 0};
   const uint32_t lead = (0u - argred_until_aligned<ARGRED_PACK_LENGTH>(start)) % ARGRED_PACK_LENGTH;
   return {start, axes, lead, length, length - ARGRED_PACK_LENGTH + 1};

@@ -22,8 +22,13 @@
 #define threadgroup_position_in_grid blockIdx
 #define threads_per_threadgroup blockDim
 #define threadgroups_per_grid gridDim
-#define thread_index_in_simdgroup ((threadIdx.y * blockDim.x + threadIdx.x) % 32)
-#define simdgroup_index_in_threadgroup ((threadIdx.y * blockDim.x + threadIdx.x) / 32)
+#define thread_position_in_grid                                                           \
+  make_uint3(blockIdx.x* blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y, \
+             blockIdx.z * blockDim.z + threadIdx.z)
+#define thread_index_in_threadgroup \
+  ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x)
+#define thread_index_in_simdgroup (thread_index_in_threadgroup % 32)
+#define simdgroup_index_in_threadgroup (thread_index_in_threadgroup / 32)
 
 template <typename To, typename From>
 ARGRED_FN const To* argred_cast(const From* pointer) {
@@ -95,6 +100,12 @@ ARGRED_FN uint32_t argred_simd_sum(uint32_t value) {
   for (uint32_t mask = 16; mask > 0; mask /= 2) value += argred_shuffle_xor(value, mask);
   return value;
 #endif
+}
+
+ARGRED_FN float argred_simd_sum(float value) {
+  ARGRED_UNROLL
+  for (uint32_t mask = 1; mask < 32; mask *= 2) value += __shfl_xor_sync(~0u, value, mask);
+  return value;
 }
 
 ARGRED_FN uint32_t argred_simd_running_sum(uint32_t value) {

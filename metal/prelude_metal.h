@@ -83,6 +83,8 @@ ARGRED_FN uint32_t argred_simd_min(uint32_t value) { return simd_min(value); }
 
 ARGRED_FN uint32_t argred_simd_sum(uint32_t value) { return simd_sum(value); }
 
+ARGRED_FN float argred_simd_sum(float value) { return simd_sum(value); }
+
 // The sum over this lane and those below it.
 ARGRED_FN uint32_t argred_simd_running_sum(uint32_t value) {
   return simd_prefix_inclusive_sum(value);

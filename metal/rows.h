@@ -3,17 +3,21 @@
 #include "layout.h"
 #include "traversal.h"
 
-// Reads the aligned middle of a contiguous row, 16 bytes at a time.
+// Reads the aligned middle of a row, 16 bytes at a time.
 template <typename Op, typename Pointer>
 struct ArgredPackReader {
   typedef typename Op::Pack Item;
   Pointer middle;
+  ArgredLine line;
   uint32_t head;
   typename Op::Scan scan;
 
   ARGRED_FN Item load(uint32_t pack) const ARGRED_THREAD {
     typedef typename Op::Bits Bits;
-    return argred_load<Bits, 16 / sizeof(Bits), true>(argred_cast<uint4>(middle) + pack);
+    const uint32_t first = pack * uint32_t(16 / sizeof(Bits));
+    const Pointer start =
+        line.outer.rank == 0 ? middle + first : middle + argred_offset(line, first);
+    return argred_load<Bits, 16 / sizeof(Bits), true>(start);
   }
   ARGRED_FN void add(Item item, uint32_t pack) ARGRED_THREAD {
     scan = Op::add_pack(scan, item, head + pack * uint32_t(16 / sizeof(typename Op::Bits)));
@@ -25,7 +29,7 @@ template <typename Op, typename Pointer>
 struct ArgredElementReader {
   typedef typename Op::Bits Item;
   Pointer row;
-  ArgredAxes axes;
+  ArgredLine line;
   uint32_t head;
   uint32_t middle;
   typename Op::State state;
@@ -34,7 +38,7 @@ struct ArgredElementReader {
     return position < head ? position : position + middle;
   }
   ARGRED_FN Item load(uint32_t position) const ARGRED_THREAD {
-    return row[argred_offset(axes, index(position))];
+    return row[argred_offset(line, index(position))];
   }
   ARGRED_FN void add(Item item, uint32_t position) ARGRED_THREAD {
     state = Op::add(state, item, index(position));
@@ -48,16 +52,21 @@ ARGRED_FN typename Op::State argred_reduce_row(Pointer row, ArgredAxes axes, uin
   const uint32_t width = 16 / sizeof(typename Op::Bits);
   const uint32_t length = argred_count<uint32_t>(axes);
   const uint32_t head = argred_until_aligned<width>(row);
-  const uint32_t packs = argred_is_contiguous(axes) && head < length ? (length - head) / width : 0;
+  const ArgredLine line = argred_line(axes);
+  // A row in several runs has packs only if each run is whole, aligned packs.
+  const bool whole_packs =
+      head == 0 && line.run % width == 0 && argred_strides_are_multiples(line.outer, width);
+  const bool wide = line.stride == 1 && (line.outer.rank == 0 ? head < length : whole_packs);
+  const uint32_t packs = wide ? (length - head) / width : 0;
 
   typename Op::State state = Op::identity();
   if (lane < packs) {
-    const ArgredPackReader<Op, Pointer> reader = {row + head, head, Op::start_scan()};
+    const ArgredPackReader<Op, Pointer> reader = {row + head, line, head, Op::start_scan()};
     state = Op::finish_scan(argred_visit<4>(reader, lane, packs, lanes).scan);
   }
   const uint32_t rest = length - packs * width;
   if (lane < rest) {
-    const ArgredElementReader<Op, Pointer> reader = {row, axes, head, packs * width,
+    const ArgredElementReader<Op, Pointer> reader = {row, line, head, packs * width,
                                                      Op::identity()};
     state = Op::merge(state, argred_visit<4>(reader, lane, rest, lanes).state);
   }

@@ -20,4 +20,7 @@ if (exists) {
   state = argred_reduce_row<ArgredOp>(start, layout.reduced, lane, lanes);
 }
 state = argred_merge_team<ArgredOp>(state, team, scratch);
-if (exists && team.lane == 0) ARGRED_STORE(state, row);
+if (exists && team.lane == 0) {
+  const ARGRED_COUNT output = row;
+#include "store.metal"
+}

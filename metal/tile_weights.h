@@ -52,8 +52,7 @@ ARGRED_FN ArgredTileWeights argred_weigh_tile(ArgredPackedRow<Pointer> row, uint
   }
   ARGRED_NO_UNROLL
   for (uint32_t mask = 1; mask < team.lanes; mask *= 2) {
-    const uint32_t other = argred_shuffle_xor(argred_bits_of_float(weights.score_bound), mask);
-    weights.score_bound = max(weights.score_bound, argred_float_from_bits(other));
+    weights.score_bound = max(weights.score_bound, argred_shuffle_xor(weights.score_bound, mask));
     weights.filter_mass += argred_shuffle_xor(weights.filter_mass, mask);
     if (ARGRED_LOGPROBS) weights.plain_mass += argred_shuffle_xor(weights.plain_mass, mask);
   }

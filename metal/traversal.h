@@ -62,12 +62,3 @@ ARGRED_FN typename Op::State argred_merge_team(typename Op::State mine, ArgredTe
   if (team.lane < simdgroups) mine = scratch[slots + team.lane];
   return Op::simd_merge(mine);
 }
-
-// A split launch leaves one partial state for each output and split. Any other writes the result.
-#if ARGRED_SPLIT
-#define ARGRED_STORE(state, output) \
-  ((ARGRED_DEVICE ArgredOp::State*) \
-       partials)[(output) * threadgroups_per_grid.y + threadgroup_position_in_grid.y] = (state)
-#else
-#define ARGRED_STORE(state, output) ArgredOp::store(state, output, ARGRED_OUTPUTS)
-#endif

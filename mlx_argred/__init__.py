@@ -11,24 +11,39 @@ from .argreduce import (
     nanargmax,
     nanargmin,
 )
+from .cost import Cost, cost
+from .reduce import all, any, logsumexp, max, maxabs, mean, min, prod, sum
 from .sampling import TokensAndLogprobs, sample, sample_with_logprobs
+from .simdgroup import kernel_header
 from .topk import argtopk, topk, topk_with_indices
 
 __all__ = [
+    "Cost",
     "TokensAndLogprobs",
     "ValuesAndIndices",
+    "all",
+    "any",
     "argmax",
     "argmin",
     "argtopk",
     "backend",
+    "cost",
+    "kernel_header",
     "lm",
+    "logsumexp",
+    "max",
     "max_with_indices",
+    "maxabs",
+    "mean",
+    "min",
     "min_with_indices",
     "nanargmax",
     "nanargmin",
+    "prod",
     "sample",
     "sample_with_logprobs",
     "stock_ops",
+    "sum",
     "topk",
     "topk_with_indices",
 ]

@@ -1,6 +1,7 @@
 """Argument checks. They raise what `mlx.core` raises, before anything joins the graph."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import mlx.core as mx
@@ -13,9 +14,13 @@ def is_complex(a: object) -> bool:
     return isinstance(a, mx.array) and a.dtype == mx.complex64
 
 
-def check_real_array(op: str, a: object) -> None:
+def check_array(op: str, a: object) -> None:
     if not isinstance(a, mx.array):
         raise TypeError(f"[{op}] Expected an mx.array but got {type(a).__name__}.")
+
+
+def check_real_array(op: str, a: mx.array) -> None:
+    check_array(op, a)
     if a.dtype == mx.complex64:
         raise TypeError(f"[{op}] complex64 is not supported.")
 
@@ -42,10 +47,27 @@ def addressed_axes(op: str, a: mx.array, axis: int | None) -> tuple[tuple[int, .
                 f"{a.shape} spans {a.size}."
             )
         return tuple(range(ndim)), a.size
+    axis = _axis(op, ndim, axis)
+    return (axis,), a.shape[axis]
+
+
+def reduced_axes(op: str, ndim: int, axis: int | Sequence[int] | None) -> tuple[int, ...]:
+    """The sorted axes of a reduction that takes any set of them."""
+    if axis is None:
+        return tuple(range(ndim))
+    if type(axis) is int or not isinstance(axis, Sequence):
+        return (_axis(op, ndim, axis),)
+    axes = sorted({_axis(op, ndim, one) for one in axis})
+    if len(axes) < len(axis):
+        raise ValueError(f"[{op}] Duplicate axes in {axis}.")
+    return tuple(axes)
+
+
+def _axis(op: str, ndim: int, axis: int) -> int:
     axis = integer(op, "axis", axis)
     if not -ndim <= axis < ndim:
         raise IndexError(f"[{op}] Invalid axis {axis} for array with {ndim} dimensions.")
-    return (axis % ndim,), a.shape[axis]
+    return axis % ndim
 
 
 def indexed_axes(op: str, a: mx.array, axis: int | None, keepdims: bool) -> tuple[int, ...]:

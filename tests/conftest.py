@@ -11,7 +11,7 @@ import targets
 from mlx_argred._backends import using
 from mlx_argred._backends.cpu import CpuBackend, cpu_backend
 
-pytest.register_assert_rewrite("oracle", "sampling_oracle")
+pytest.register_assert_rewrite("fold_oracle", "oracle", "sampling_oracle")
 
 settings.register_profile(
     "quick",

@@ -11,6 +11,7 @@ from mlx_argred._backends import using
 from mlx_argred._backends.gpu import kernel_backend, this_gpu
 from mlx_argred._backends.gpu.devices import apple_device
 from mlx_argred._backends.gpu.kernels import Kernels
+from mlx_argred._backends.gpu.plan import Plan
 from mlx_argred._backends.replay import ReplayBackend
 from mlx_argred._backends.stock import StockBackend
 
@@ -60,8 +61,8 @@ def forcing(target, plan, kernels=None):
 
 
 class StockLauncher:
-    def search(self, shape, dtype, search, stream):
-        return lambda a: StockBackend().search(a, search, stream)
+    def prepare(self, shape, dtype, request, stream):
+        return lambda a: StockBackend().run(a, request, stream)
 
     def sample(self, shape, dtype, request, stream):
         return lambda arrays: StockBackend().sample(arrays, request, stream)
@@ -69,3 +70,32 @@ class StockLauncher:
 
 # The GPU backend's transform rules, around code that a machine with no GPU can trace.
 RULES = ReplayBackend("rules", StockLauncher())
+
+
+PLANS = {
+    "thread": Plan(lanes=1, tile=64),
+    "4-lanes": Plan(lanes=4, tile=8),
+    "simdgroup": Plan(lanes=32, tile=2),
+    "2-simdgroups": Plan(lanes=64, tile=4),
+    "threadgroup": Plan(lanes=256, tile=1),
+    "wrapped-grid": Plan(lanes=64, tile=1, max_groups=2),
+    "split": Plan(lanes=32, tile=1, splits=3),
+    "split-short-teams": Plan(lanes=2, tile=16, splits=2),
+    "64-bit-count": Plan(lanes=8, tile=4, max_groups=3, count_bits=64),
+    "column": Plan(lanes=1, tile=32, columns=1),
+    "column-teams": Plan(lanes=8, tile=3, columns=1),
+    "column-split": Plan(lanes=4, tile=5, splits=3, columns=1),
+    "column-pack": Plan(lanes=1, tile=32, columns=4),
+    "column-pack-teams": Plan(lanes=32, tile=8, max_groups=1, columns=4),
+    "column-pack-split": Plan(lanes=2, tile=7, splits=2, columns=4),
+    "column-64-bit-count": Plan(lanes=2, tile=4, max_groups=2, columns=4, count_bits=64),
+}
+
+
+def for_dtype(plan, dtype):
+    return plan._replace(columns=min(plan.columns, 16 // dtype.size))
+
+
+def along_plan(rows, plan):
+    """`rows` laid out as `plan` prefers, and the axis to reduce."""
+    return (mx.contiguous(rows.T), 0) if plan.columns else (rows, 1)

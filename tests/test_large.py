@@ -67,3 +67,11 @@ def test_top_k_of_more_than_2_to_the_31_elements(large):
     assert mlx_argred.argtopk(large, 2)[-2:].tolist() == [[40000, 0], [65535, 100]]
     longest = mx.as_strided(large, (2**31 - 1,), (1,), 65537)
     assert mlx_argred.topk(longest, 4).tolist() == [9, 8, 7, 0]
+
+
+def test_a_sum_of_more_than_2_to_the_31_elements(lazy_target, large):
+    if mlx_argred.backend() == "stock":
+        pytest.skip("as fast and as right as MLX's own")
+    assert mlx_argred.sum(large).item() == 24
+    assert mlx_argred.max(large[:, 7:]).item() == 9
+    assert mlx_argred.mean(large).item() == pytest.approx(24 / large.size)

@@ -12,36 +12,18 @@ from mlx_argred._backends.base import ArgReduction, Order, kept_axes
 from mlx_argred._backends.gpu.devices import NVIDIA, apple_cores, apple_device
 from mlx_argred._backends.gpu.plan import Plan, Problem, plan_merge, plan_reduction
 from oracle import ARGMAX, MAX_WITH_INDICES, MIN_WITH_INDICES, check, each_op
-from targets import checker_kernels, eager, forcing, kernels_of, needs_checker
+from targets import (
+    PLANS,
+    along_plan,
+    checker_kernels,
+    eager,
+    for_dtype,
+    forcing,
+    kernels_of,
+    needs_checker,
+)
 
-PLANS = {
-    "thread": Plan(lanes=1, tile=64),
-    "4-lanes": Plan(lanes=4, tile=8),
-    "simdgroup": Plan(lanes=32, tile=2),
-    "2-simdgroups": Plan(lanes=64, tile=4),
-    "threadgroup": Plan(lanes=256, tile=1),
-    "wrapped-grid": Plan(lanes=64, tile=1, max_groups=2),
-    "split": Plan(lanes=32, tile=1, splits=3),
-    "split-short-teams": Plan(lanes=2, tile=16, splits=2),
-    "64-bit-count": Plan(lanes=8, tile=4, max_groups=3, count_bits=64),
-    "column": Plan(lanes=1, tile=32, columns=1),
-    "column-teams": Plan(lanes=8, tile=3, columns=1),
-    "column-split": Plan(lanes=4, tile=5, splits=3, columns=1),
-    "column-pack": Plan(lanes=1, tile=32, columns=4),
-    "column-pack-teams": Plan(lanes=32, tile=8, max_groups=1, columns=4),
-    "column-pack-split": Plan(lanes=2, tile=7, splits=2, columns=4),
-    "column-64-bit-count": Plan(lanes=2, tile=4, max_groups=2, columns=4, count_bits=64),
-}
 each_plan = pytest.mark.parametrize("plan", PLANS.values(), ids=PLANS)
-
-
-def for_dtype(plan, dtype):
-    return plan._replace(columns=min(plan.columns, 16 // dtype.size))
-
-
-def along_plan(rows, plan):
-    """`rows` laid out as `plan` prefers, and the axis to reduce."""
-    return (mx.contiguous(rows.T), 0) if plan.columns else (rows, 1)
 
 
 @each_dtype(GPU_DTYPES)

@@ -22,10 +22,10 @@ _override = _Override()
 
 
 def backend_for(op: str, stream: Stream) -> Backend:
-    device_type = _device_type(op, stream)
+    on_gpu = device_type(op, stream) is mx.gpu
     if _override.backend is not None:
         return _override.backend
-    if device_type is mx.gpu:
+    if on_gpu:
         return gpu_backend()
     return cpu_backend() or _STOCK
 
@@ -55,7 +55,7 @@ def using(chosen: Backend) -> Iterator[None]:
         _override.backend = previous
 
 
-def _device_type(op: str, stream: Stream) -> mx.DeviceType:
+def device_type(op: str, stream: Stream) -> mx.DeviceType:
     if stream is None:
         return mx.default_device().type
     if isinstance(stream, mx.Stream | mx.ThreadLocalStream):

@@ -1,7 +1,7 @@
 """What ops ask of a backend."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import mlx.core as mx
 
@@ -25,9 +25,7 @@ class ArgReduction(NamedTuple):
     with_values: bool
 
     def result_shape(self, shape: Shape) -> Shape:
-        if self.keepdims:
-            return tuple(1 if axis in self.axes else size for axis, size in enumerate(shape))
-        return tuple(shape[axis] for axis in kept_axes(self.axes, len(shape)))
+        return _reduced_shape(shape, self.axes, self.keepdims)
 
     def batched(self, batch_axis: int) -> tuple["ArgReduction", int]:
         """This search on an input with a new `batch_axis`, and that axis's place in the result."""
@@ -55,6 +53,28 @@ class TopK(NamedTuple):
 
 
 Search = ArgReduction | TopK
+
+FoldOp = Literal["sum", "prod", "mean", "max", "min", "maxabs", "any", "all", "logsumexp"]
+
+
+class Fold(NamedTuple):
+    """A reduction without indices over the sorted `axes`, which may be empty or hold no element."""
+
+    op: FoldOp
+    axes: tuple[int, ...]
+    keepdims: bool
+
+    def result_shape(self, shape: Shape) -> Shape:
+        return _reduced_shape(shape, self.axes, self.keepdims)
+
+    def batched(self, batch_axis: int) -> tuple["Fold", int]:
+        """This fold of an input with a new `batch_axis`, and that axis's place in the result."""
+        axes, before = _around(self.axes, batch_axis)
+        return self._replace(axes=axes), batch_axis - (0 if self.keepdims else before)
+
+
+# Whatever takes one array.
+Request = Search | Fold
 
 
 class Sampling(NamedTuple):
@@ -90,6 +110,10 @@ class Backend(Protocol):
         """As `arg_reduce`, best first."""
         ...
 
+    def fold(self, a: mx.array, fold: Fold, stream: Stream) -> list[mx.array]:
+        """`[result]`, which over no elements is the op's identity."""
+        ...
+
     def sample(
         self, arrays: Sequence[mx.array], request: Sampling, stream: Stream
     ) -> list[mx.array]:
@@ -103,6 +127,12 @@ class Backend(Protocol):
 
 def kept_axes(axes: tuple[int, ...], ndim: int) -> tuple[int, ...]:
     return tuple(axis for axis in range(ndim) if axis not in axes)
+
+
+def _reduced_shape(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
+    if keepdims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return tuple(shape[axis] for axis in kept_axes(axes, len(shape)))
 
 
 def _around(axes: tuple[int, ...], new_axis: int) -> tuple[tuple[int, ...], int]:

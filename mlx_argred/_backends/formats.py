@@ -1,9 +1,11 @@
 """How each real dtype stores a number, in the terms of `metal/order.h`."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mlx.core as mx
+
+from .base import Stream
 
 
 class Kind(IntEnum):
@@ -33,3 +35,18 @@ FORMATS = {
     mx.float32: Format(Kind.FLOAT, 32, 8),
     mx.float64: Format(Kind.FLOAT, 64, 11),
 }
+
+
+def scalar(value: Any, dtype: mx.Dtype, stream: Stream = None) -> mx.array:
+    """The number `value` in `dtype`. It raises OverflowError where an integer would wrap."""
+    if dtype == mx.bool_:
+        return mx.array(bool(value))
+    if not mx.issubdtype(dtype, mx.integer):
+        return mx.array(complex(value) if dtype == mx.complex64 else float(value), dtype)
+    value, limits = int(value), mx.iinfo(dtype)
+    if not limits.min <= value <= limits.max:
+        raise OverflowError(value)
+    # MLX reads a Python integer as a signed one.
+    return mx.array(value if value < 2**63 else value - 2**64, mx.int64).astype(
+        dtype, stream=stream
+    )

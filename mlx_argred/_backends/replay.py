@@ -7,7 +7,7 @@ from typing import Protocol
 
 import mlx.core as mx
 
-from .base import Sampling, Search, Shape, Stream
+from .base import Request, Sampling, Shape, Stream
 from .sampling_rules import Draw, no_tokens, with_sampling_rules
 from .transforms import Function, empty_results, with_rules
 
@@ -15,7 +15,9 @@ from .transforms import Function, empty_results, with_rules
 class Launcher(Protocol):
     """Makes a function for inputs of one shape and dtype, where the result is not empty."""
 
-    def search(self, shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream) -> Function: ...
+    def prepare(
+        self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream
+    ) -> Function: ...
 
     def sample(self, shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream) -> Draw: ...
 
@@ -35,10 +37,10 @@ class ReplayBackend(threading.local):
         self._function = lru_cache(maxsize=256)(self._make_function)
         self._draw = lru_cache(maxsize=256)(self._make_draw)
 
-    def search(self, a: mx.array, search: Search, stream: Stream) -> list[mx.array]:
-        return self._function(a.shape, a.dtype, search, stream)(a)
+    def run(self, a: mx.array, request: Request, stream: Stream) -> list[mx.array]:
+        return self._function(a.shape, a.dtype, request, stream)(a)
 
-    arg_reduce = top_k = search
+    arg_reduce = top_k = fold = run
 
     def sample(
         self, arrays: Sequence[mx.array], request: Sampling, stream: Stream
@@ -46,12 +48,12 @@ class ReplayBackend(threading.local):
         return self._draw(arrays[0].shape, arrays[0].dtype, request, stream)(arrays)
 
     def _make_function(
-        self, shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream
+        self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream
     ) -> Function:
-        run: Function = partial(empty_results, search, stream)
-        if 0 not in search.result_shape(shape):
-            run = self._launcher.search(shape, dtype, search, stream)
-        return mx.compile(with_rules(run, self.search, search, stream))
+        run: Function = partial(empty_results, request, stream)
+        if 0 not in shape + request.result_shape(shape):
+            run = self._launcher.prepare(shape, dtype, request, stream)
+        return mx.compile(with_rules(run, self.run, request, stream))
 
     def _make_draw(self, shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream) -> Draw:
         run: Draw = partial(no_tokens, request, stream)

@@ -10,7 +10,8 @@ from functools import partial
 
 import mlx.core as mx
 
-from .base import ArgReduction, Order, Sampling, Search, Stream, TopK
+from .base import ArgReduction, Fold, Order, Request, Sampling, Search, Stream, TopK
+from .folds import stock_fold
 from .gather import as_rows, from_rows, gather
 from .sampling_rules import logprobs_at, no_tokens, with_sampling_rules
 from .stock_sampling import draw_from_sorted
@@ -22,11 +23,17 @@ _SIGNED = {2: mx.int16, 4: mx.int32, 8: mx.int64}
 class StockBackend:
     name = "stock"
 
-    def search(self, a: mx.array, search: Search, stream: Stream) -> list[mx.array]:
-        if 0 in search.result_shape(a.shape):  # mx.argmax refuses an empty batch
-            return with_rules(partial(empty_results, search, stream), self.search, search, stream)(
-                a
-            )
+    def run(self, a: mx.array, request: Request, stream: Stream) -> list[mx.array]:
+        if 0 in a.shape + request.result_shape(a.shape):
+            # MLX refuses some of these, and the rules make a shapeless trace raise.
+            return with_rules(partial(empty_results, request, stream), self.run, request, stream)(a)
+        if isinstance(request, Fold):
+            return [stock_fold(a, request, stream)]
+        return self._search(a, request, stream)
+
+    arg_reduce = top_k = fold = run
+
+    def _search(self, a: mx.array, search: Search, stream: Stream) -> list[mx.array]:
         rows = as_rows(mx.stop_gradient(a, stream=stream), search.axes, stream)
         if isinstance(search, ArgReduction):
             chosen = _first_best(rows, search.order, stream)
@@ -34,8 +41,6 @@ class StockBackend:
             chosen = _best_k(rows, search, stream)
         indices = from_rows(chosen, search, stream)
         return [indices, gather(a, indices, search, stream)] if search.with_values else [indices]
-
-    arg_reduce = top_k = search
 
     def sample(
         self, arrays: Sequence[mx.array], request: Sampling, stream: Stream

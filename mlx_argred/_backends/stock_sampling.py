@@ -11,6 +11,7 @@ from math import prod
 import mlx.core as mx
 
 from .base import Sampling
+from .formats import scalar
 
 
 def draw_from_sorted(arrays: Sequence[mx.array], order: mx.array, request: Sampling) -> mx.array:
@@ -59,15 +60,19 @@ def _seeds(key: mx.array, rows: tuple[int, ...], rows_a_key: int) -> mx.array:
     """As argred_seed in metal/gumbel.h."""
     words = key.astype(mx.uint64)
     row = (mx.arange(prod(rows), dtype=mx.uint32) % rows_a_key).reshape(rows).astype(mx.uint64)
-    mixed = words[..., 0] * _wide(2**32) + words[..., 1] + (row + 1) * _wide(0x9E3779B97F4A7C15)
-    mixed = _folded(mixed, 30) * _wide(0xBF58476D1CE4E5B9)
-    mixed = _folded(mixed, 27) * _wide(0x94D049BB133111EB)
+    mixed = (
+        words[..., 0] * scalar(2**32, mx.uint64)
+        + words[..., 1]
+        + (row + 1) * scalar(0x9E3779B97F4A7C15, mx.uint64)
+    )
+    mixed = _folded(mixed, 30) * scalar(0xBF58476D1CE4E5B9, mx.uint64)
+    mixed = _folded(mixed, 27) * scalar(0x94D049BB133111EB, mx.uint64)
     return _folded(mixed, 31)[..., None]
 
 
 def _noise(seeds: mx.array, indices: mx.array) -> mx.array:
     """As argred_hash in metal/gumbel.h and argred_noise in metal/weights.h, but in base e."""
-    low, high = seeds.astype(mx.uint32), (seeds // _wide(2**32)).astype(mx.uint32)
+    low, high = seeds.astype(mx.uint32), (seeds // scalar(2**32, mx.uint64)).astype(mx.uint32)
     mixed = (indices + low) * mx.array(0xED5AD4BB, mx.uint32)
     mixed = _folded(mixed, 15) * mx.array(0xAC4C1B51, mx.uint32) + high
     mixed = _folded(mixed, 16) * mx.array(0x31848BAB, mx.uint32)
@@ -77,8 +82,3 @@ def _noise(seeds: mx.array, indices: mx.array) -> mx.array:
 
 def _folded(words: mx.array, shift: int) -> mx.array:
     return words ^ words // mx.array(2**shift, words.dtype)
-
-
-def _wide(value: int) -> mx.array:
-    # MLX reads a Python integer as a signed one.
-    return mx.array(value - (value >> 63 << 64), mx.int64).astype(mx.uint64)

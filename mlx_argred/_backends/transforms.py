@@ -1,23 +1,21 @@
 """vmap, vjp and jvp rules for code that has none, such as a custom kernel."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 import mlx.core as mx
 
-from .base import Search, Stream
+from .base import Fold, Request, Search, Stream
+from .folds import identity, result_dtype, stock_fold
 from .gather import gather
 
 Function = Callable[[mx.array], list[mx.array]]
+Again = Callable[[mx.array, Request, Stream], list[mx.array]]
 
 
-def with_rules(
-    run: Function,
-    again: Callable[[mx.array, Search, Stream], list[mx.array]],
-    search: Search,
-    stream: Stream,
-) -> Function:
-    """`run`, which computes `search`, with rules that call `again` for any other search.
+def with_rules(run: Function, again: Again, request: Request, stream: Stream) -> Function:
+    """`run`, which computes `request`, with rules that call `again` for any other request.
 
     A shapeless compile of the result raises.
     """
@@ -26,13 +24,54 @@ def with_rules(
 
     @opaque.vmap
     def _vmap(a: mx.array, axis: int) -> tuple[list[mx.array], list[int]]:
-        batched, result_axis = search.batched(axis)
+        batched, result_axis = request.batched(axis)
         results = again(a, batched, stream)
         return results, [result_axis] * len(results)
 
-    if not search.with_values:
-        return lambda a: call(mx.stop_gradient(a, stream=stream))
+    def constant(a: mx.array) -> list[mx.array]:
+        return call(mx.stop_gradient(a, stream=stream))
 
+    if isinstance(request, Fold):
+        _differentiate_as(opaque, partial(stock_fold, fold=request, stream=stream))
+        return (
+            constant
+            if request.op in ("any", "all")
+            else lambda a: (call if a.size else constant)(a)
+        )
+    if not request.with_values:
+        return constant
+    _differentiate_by_indices(opaque, again, request, stream)
+
+    def indices_and_values(a: mx.array) -> list[mx.array]:
+        indices, values = call(a)
+        return [mx.stop_gradient(indices, stream=stream), values]
+
+    return indices_and_values
+
+
+def empty_results(request: Request, stream: Stream, a: mx.array) -> list[mx.array]:
+    """The results where the input or the results have no elements."""
+    shape = request.result_shape(a.shape)
+    if isinstance(request, Fold):
+        dtype = result_dtype(request.op, a.dtype)
+        return [mx.full(shape, identity(request.op, dtype, stream), dtype, stream=stream)]
+    dtypes = [mx.uint32, a.dtype] if request.with_values else [mx.uint32]
+    return [mx.zeros(shape, dtype, stream=stream) for dtype in dtypes]
+
+
+def _differentiate_as(opaque: mx.custom_function, stock: Callable[[mx.array], mx.array]) -> None:
+    @opaque.vjp
+    def _vjp(a: mx.array, cotangents: list[mx.array], results: list[mx.array]) -> mx.array:
+        return mx.vjp(stock, [a], cotangents)[1][0]
+
+    @opaque.jvp
+    def _jvp(a: mx.array, tangent: mx.array) -> list[mx.array]:
+        return mx.jvp(stock, [a], [tangent])[1]
+
+
+def _differentiate_by_indices(
+    opaque: mx.custom_function, again: Again, search: Search, stream: Stream
+) -> None:
     @opaque.vjp
     def _vjp(a: mx.array, cotangents: list[mx.array], results: list[mx.array]) -> mx.array:
         def values(a: mx.array) -> mx.array:
@@ -44,15 +83,3 @@ def with_rules(
     def _jvp(a: mx.array, tangent: mx.array) -> list[mx.array]:
         (indices,) = again(a, search._replace(with_values=False), stream)
         return [mx.zeros_like(indices, stream=stream), gather(tangent, indices, search, stream)]
-
-    def indices_and_values(a: mx.array) -> list[mx.array]:
-        indices, values = call(a)
-        return [mx.stop_gradient(indices, stream=stream), values]
-
-    return indices_and_values
-
-
-def empty_results(search: Search, stream: Stream, a: mx.array) -> list[mx.array]:
-    """The results for an empty batch, or for a k of 0."""
-    dtypes = [mx.uint32, a.dtype] if search.with_values else [mx.uint32]
-    return [mx.zeros(search.result_shape(a.shape), dtype, stream=stream) for dtype in dtypes]

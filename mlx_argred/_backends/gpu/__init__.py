@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import mlx.core as mx
 
-from ..base import ArgReduction, Backend, Sampling, Search, Shape, Stream
+from ..base import Backend, Request, Sampling, Shape, Stream, TopK
 from ..replay import ReplayBackend
 from ..sampling_rules import Draw
 from ..transforms import Function
@@ -47,13 +47,13 @@ class _Launcher(NamedTuple):
     device: Device
     forced: AnyPlan | None
 
-    def search(self, shape: Shape, dtype: mx.Dtype, search: Search, stream: Stream) -> Function:
-        view = View(shape, search.axes)
-        if isinstance(search, ArgReduction):
-            plan = self._or_forced(plan_reduction(view.problem(dtype), self.device))
-            return prepare_reduction(self.kernels, plan, view, shape, dtype, search, stream)
-        top_plan = self._or_forced(plan_top_k(view.problem(dtype), search.k, self.device))
-        return prepare_top_k(self.kernels, top_plan, view, shape, dtype, search, stream)
+    def prepare(self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream) -> Function:
+        view = View(shape, request.axes)
+        if isinstance(request, TopK):
+            top_plan = self._or_forced(plan_top_k(view.problem(dtype), request.k, self.device))
+            return prepare_top_k(self.kernels, top_plan, view, shape, dtype, request, stream)
+        plan = self._or_forced(plan_reduction(view.problem(dtype), self.device))
+        return prepare_reduction(self.kernels, plan, view, shape, dtype, request, stream)
 
     def sample(self, shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream) -> Draw:
         problem = View(shape, (len(shape) - 1,)).problem(dtype)

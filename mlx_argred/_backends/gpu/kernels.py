@@ -51,6 +51,10 @@ class Kernels:
             threadgroup=(*threads, 1),
         )
 
+    def header(self, names: Sequence[str]) -> str:
+        """The prelude, and then these files and all that they include."""
+        return _expand([f"prelude_{self.dialect}.h", *names], set())
+
     def _make_variant(
         self,
         sources: tuple[str, ...],
@@ -61,8 +65,7 @@ class Kernels:
         *headers, body = sources
         macros = (*macros, ("OUTPUTS", ", ".join(outputs)))
         header = "".join(f"#define ARGRED_{name} {value}\n" for name, value in macros)
-        includes = [f"prelude_{self.dialect}.h", *headers, *_INCLUDE.findall(_read(body))]
-        header += _expand(includes, set())
+        header += self.header([*headers, *_INCLUDE.findall(_read(body))])
         kernel = self._make_kernel(
             # MLX keeps compiled kernels by name.
             name=f"argred_{body.partition('.')[0]}_{zlib.crc32(header.encode()):08x}",

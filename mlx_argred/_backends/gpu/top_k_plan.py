@@ -18,7 +18,7 @@ from .plan import (
 _SHORT_LENGTH = 16 * SIMD_SIZE
 _SHORT_K = 32
 _SMALL_K = 256
-_MAX_TILES = 1 << 17  # so that their threadgroups fit on the grid's y axis
+_MAX_TILE_THREADS = 1 << 22  # a row, so that their threadgroups fit on the grid's y axis
 
 
 class TopKPlan(NamedTuple):
@@ -109,8 +109,11 @@ def _with_tiles(plan: TopKPlan, problem: Problem, k: int) -> TopKPlan:
         (2 if plan.method == "select" else 1) * isqrt(problem.length // k)
     )
     # The tiles' best must stay small beside the input or the output.
-    smallest = max(min(32, ceil_div(problem.length, 4 * k)), problem.length // _MAX_TILES)
+    smallest = max(
+        min(32, ceil_div(problem.length, 4 * k)), ceil_div(problem.length, _MAX_TILE_THREADS)
+    )
     tile_length = max(balanced, ceil_power_of_two(smallest))
     packs = max(tile_length * problem.itemsize // PACK_BYTES, 1)
     lanes = max(packs // 4, min(packs // 2, 4), 1)
-    return plan._replace(tile_packs=packs, tile_lanes=min(lanes, SIMD_SIZE))
+    room = floor_power_of_two(_MAX_TILE_THREADS // ceil_div(problem.length, tile_length))
+    return plan._replace(tile_packs=packs, tile_lanes=min(lanes, SIMD_SIZE, room))

@@ -9,6 +9,7 @@ from .plan import Problem
 
 # MLX passes a CUDA kernel at most this many sizes and strides.
 _MAX_RANK = 10
+_MAX_LENGTH = 2**31 - 1
 
 
 class View:
@@ -18,6 +19,12 @@ class View:
         units = [axis for axis, size in enumerate(shape) if size == 1]
         kept = [axis for axis, size in enumerate(shape) if size > 1 and axis not in axes]
         reduced = [axis for axis in axes if shape[axis] > 1]
+        # Kernels count a row in 31 bits. Axes beyond that stay apart until the merge launch.
+        self.parts = 1
+        while prod(shape[axis] for axis in reduced) > _MAX_LENGTH:
+            kept.append(min(reduced, key=shape.__getitem__))
+            reduced.remove(kept[-1])
+            self.parts *= shape[kept[-1]]
         self._order = (*units, *kept, *reduced)
         self._in_order = kept + reduced == sorted(kept + reduced)
 

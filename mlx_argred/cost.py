@@ -1,0 +1,71 @@
+"""The least work that each op must do, for a roofline."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+import mlx.core as mx
+
+from ._arguments import integer, reduced_axes
+from ._backends.folds import result_dtype
+
+# The cost of folding one more element into a result. For top-k it is k times as much.
+_STEPS = {
+    **dict.fromkeys(("sum", "prod", "mean"), 1),
+    **dict.fromkeys(("max", "min"), 2),
+    "maxabs": 3,
+    **dict.fromkeys(("any", "all"), 4),
+    "logsumexp": 5,
+    **dict.fromkeys(("argmax", "argmin", "max_with_indices", "min_with_indices"), 6),
+    **dict.fromkeys(("nanargmax", "nanargmin"), 7),
+    "topk": 3,
+    **dict.fromkeys(("argtopk", "topk_with_indices"), 8),
+    "sample": 16,
+    "sample_with_logprobs": 19,
+}
+
+
+class Cost(NamedTuple):
+    ops: int
+    bytes: int
+
+
+def cost(
+    op: str,
+    shape: Sequence[int],
+    dtype: mx.Dtype,
+    axis: int | Sequence[int] | None = None,
+    k: int | None = None,
+) -> Cost:
+    """Operations are folds x (length - 1) x a step's cost. Bytes are the input and the outputs.
+
+    `axis=None` is every axis, or for sampling the last. Only the top-k ops take `k`.
+    """
+    if op not in _STEPS:
+        raise ValueError(f"[cost] op must be one of {', '.join(_STEPS)} but got {op!r}.")
+    if not isinstance(dtype, mx.Dtype):
+        raise TypeError(f"[cost] dtype must be an mx.Dtype but got {dtype!r}.")
+    sizes = [integer("cost", "each size", size) for size in shape]
+    if min(sizes, default=0) < 0:
+        raise ValueError(f"[cost] shape must have no negative size but is {tuple(sizes)}.")
+    axes = reduced_axes("cost", len(sizes), -1 if axis is None and "sample" in op else axis)
+    length = prod(sizes[axis] for axis in axes)
+    folds = prod(size for axis, size in enumerate(sizes) if axis not in axes)
+
+    if ("topk" in op) == (k is None):
+        raise ValueError(f"[cost] {op} {'needs a' if k is None else 'takes no'} k.")
+    chosen = 1 if k is None else integer("cost", "k", k)
+    if k is not None and not 0 <= chosen <= length:
+        raise ValueError(f"[cost] k must be from 0 to {length} but got {k}.")
+    return Cost(
+        folds * max(length - 1, 0) * _STEPS[op] * chosen,
+        folds * (length * dtype.size + chosen * _result_bytes(op, dtype)),
+    )
+
+
+def _result_bytes(op: str, dtype: mx.Dtype) -> int:
+    if op.endswith("with_indices"):
+        return 4 + dtype.size
+    if "arg" in op or "sample" in op:
+        return 8 if op.endswith("logprobs") else 4
+    return dtype.size if op == "topk" else result_dtype(op, dtype).size
