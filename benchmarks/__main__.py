@@ -1,6 +1,7 @@
 """Time mlx_argred beside stock MLX and, where installed, PyTorch, CuPy and NumPy."""
 
 import argparse
+import os
 from collections.abc import Iterable
 from importlib.metadata import version
 
@@ -10,7 +11,7 @@ import mlx_argred
 
 from .cases import SUITES
 from .libraries import INTERFACES, Ours, installed_peers
-from .measure import Result, measure, read_bandwidth
+from .measure import Result, arithmetic_rate, measure, read_bandwidth
 from .table import Table, format_time
 
 
@@ -24,6 +25,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.2, help="for each case and library")
     args = parser.parse_args()
 
+    os.environ["MLX_ENABLE_TF32"] = "0"  # tensor cores would overstate the arithmetic rate
     if args.device == "gpu" and not mx.is_available(mx.Device(mx.gpu)):
         parser.error("MLX has no GPU backend here")
     if args.device:
@@ -35,10 +37,11 @@ def main() -> None:
         parser.error(f"no case matches {args.match!r}")
 
     peers = [peer for peer in installed_peers("eager") if peer.name not in args.skip]
-    bandwidth = read_bandwidth(peers, on_gpu)
+    bandwidth, rate = read_bandwidth(peers, on_gpu), arithmetic_rate()
     print(
         f"{mx.device_info()['device_name']}, MLX {version('mlx')}, backend {mlx_argred.backend()}. "
-        f"The fastest peer reads {bandwidth / 1e3:.0f} GB/s. Times are in microseconds."
+        f"The fastest peer reads {bandwidth / 1e3:.0f} GB/s, and MLX multiplies matrices at "
+        f"{rate / 1e3:.0f} GFLOP/s. Times are in microseconds."
     )
     for interface in args.interface:
         # The other libraries have no MLX transform to go through.
@@ -48,10 +51,11 @@ def main() -> None:
             (measure(case, Ours(interface), against, args.seconds) for case in cases),
             [peer.name for peer in against],
             bandwidth,
+            rate,
         )
 
 
-def report(results: Iterable[Result], peers: list[str], bandwidth: float) -> None:
+def report(results: Iterable[Result], peers: list[str], bandwidth: float, rate: float) -> None:
     names = ["ours", *peers]
     table = Table()
     for result in results:
@@ -64,7 +68,9 @@ def report(results: Iterable[Result], peers: list[str], bandwidth: float) -> Non
                 f"kernel {name}": format_time(times.get(name)) for name in names if name != "NumPy"
             }
         cells["speed-up"] = f"{min(others) / times['ours']:.2f}" if others else ""
-        cells["bandwidth"] = f"{result.case.moved_bytes / times['ours'] / bandwidth:.0%}"
+        cost = result.case.cost
+        cells["floor"] = format_time(max(cost.bytes / bandwidth, cost.ops / rate))
+        cells["bandwidth"] = f"{cost.bytes / times['ours'] / bandwidth:.0%}"
         cells |= {f"wall {name}": format_time(result.wall.get(name)) for name in names}
         cells["first call s"] = f"{result.first_call:.2f}"
         cells["scratch"] = f"{result.scratch / result.case.input_bytes:.1%}"

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
+import mlx_argred
+
 F32, F16, BF16 = mx.float32, mx.float16, mx.bfloat16
 VOCABULARY = 151936
 
@@ -23,7 +25,7 @@ class Case(NamedTuple):
     op: str
     shape: tuple[int, ...]
     dtype: mx.Dtype
-    axis: int = -1
+    axis: int | tuple[int, ...] = -1
     k: int | None = None
     pattern: str = "noise"
     target_us: float | None = None  # kernel time to aim for on an H100
@@ -37,10 +39,16 @@ class Case(NamedTuple):
         return prod(self.shape) * self.dtype.size
 
     @property
-    def moved_bytes(self) -> int:
-        """The input once, and the results."""
-        result_size = (4 + self.dtype.size * self.op.endswith("with_indices")) * (self.k or 1)
-        return self.input_bytes + prod(self.shape) // self.shape[self.axis] * result_size
+    def cost(self) -> mlx_argred.Cost:
+        return mlx_argred.cost(self.op, self.shape, self.dtype, self.axis, self.k)
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return self.axis if isinstance(self.axis, tuple) else (self.axis,)
+
+    @property
+    def has_indices(self) -> bool:
+        return "arg" in self.op or self.op.endswith("with_indices")
 
     def sample(self) -> mx.array:
         """The same input at every call, in a new buffer."""
@@ -55,7 +63,7 @@ class Case(NamedTuple):
         return ", ".join(parts + [self.pattern] * (self.pattern != "noise"))
 
     @property
-    def arguments(self) -> dict[str, int]:
+    def arguments(self) -> dict[str, int | tuple[int, ...]]:
         return {"axis": self.axis} if self.k is None else {"axis": self.axis, "k": self.k}
 
 
@@ -130,6 +138,34 @@ SUITES = {
         for case in (_top((1, VOCABULARY), BF16, 50), _top((64, 131072), F32, 2048))
         for pattern in PATTERNS
     ],
+    "reduce": [
+        Case("max", (1, VOCABULARY), BF16, target_us=4),
+        Case("sum", (32, VOCABULARY), BF16, target_us=5.4),
+        Case("sum", (1, 2**28), F32, target_us=350),
+        Case("sum", (2**22, 8), F32, target_us=58),
+        Case("sum", (2**22, 8), F32, 0, target_us=50),
+        Case("sum", (65536, 1024), BF16, target_us=47),
+        Case("max", (8192, 8192), F32, 0, target_us=95),
+        Case("logsumexp", (1, VOCABULARY), BF16, target_us=5),
+        Case("logsumexp", (64, VOCABULARY), BF16, target_us=10),
+    ],
+    "reduce-other": [
+        Case("sum", (1, 10), F32),
+        Case("sum", (4096, 4096), F32),
+        Case("sum", (4096, 16384), BF16, 0),
+        Case("sum", (5001, 9001), F16, 0),
+        Case("sum", (64, 256, 56, 56), F32, (0, 2, 3)),
+        Case("mean", (64, 56, 56, 256), BF16, (0, 1, 2)),
+        Case("mean", (30011, 1000), F32),
+        Case("prod", (1000003, 12), F32),
+        Case("min", (300, 700, 96), F16, 1),
+        Case("maxabs", (8192, 4096), BF16),
+        Case("any", (20011, 3001), mx.uint8),
+        Case("sum", (3001, 5003), mx.int64),
+        Case("logsumexp", (8192, 4096), F32),
+        Case("logsumexp", (4096, 32000), BF16),
+        Case("logsumexp", (4096, 4096), F32, 0),
+    ],
     "argmax-cpu": [
         Case("argmax", (1, 10), F32),
         Case("argmax", (1, VOCABULARY), BF16),
@@ -152,5 +188,16 @@ SUITES = {
         _top((16, 131072), F32, 2048),
         _top((100, 100000), F32, 10),
         Case("argtopk", (64, 1, 2048, 4), F32, -2, k=250),
+    ],
+    "reduce-cpu": [
+        Case("sum", (1, 10), F32),
+        Case("max", (1, VOCABULARY), BF16),
+        Case("sum", (32, VOCABULARY), BF16),
+        Case("sum", (1, 2**24), F32),
+        Case("sum", (2**19, 8), F32),
+        Case("sum", (2**19, 8), F32, 0),
+        Case("max", (2048, 2048), F32, 0),
+        Case("mean", (16, 64, 56, 56), F32, (0, 2, 3)),
+        Case("logsumexp", (16, VOCABULARY), BF16),
     ],
 }

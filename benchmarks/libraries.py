@@ -14,7 +14,7 @@ from .cases import Case
 
 INTERFACES = ("eager", "compiled", "vmapped")
 
-# Takes the library's array, and returns the indices alone or the pair (values, indices).
+# Takes the library's array, and returns one array or the pair (values, indices).
 Function = Callable[[Any], Any]
 
 
@@ -40,6 +40,8 @@ class Mlx:
     def op(self, case: Case) -> Callable[..., Any] | None:
         if case.op == "max_with_indices":
             return lambda a, axis: (mx.max(a, axis), mx.argmax(a, axis))
+        if case.op == "maxabs":
+            return lambda a, axis: mx.max(mx.abs(a), axis)
         if case.op == "argtopk":
             return partial(_partition, mx.argpartition)
         if case.op == "topk_with_indices":
@@ -52,8 +54,10 @@ class Mlx:
             return None
         function = partial(op, **case.arguments)
         if self.interface == "vmapped":
-            mapped = 1 if case.axis == 0 else 0
-            return mx.vmap(partial(function, axis=case.axis - (case.axis > 0)), mapped)
+            axes = [axis % len(case.shape) for axis in case.axes]
+            mapped = next(axis for axis in range(len(case.shape)) if axis not in axes)
+            within = tuple(axis - (axis > mapped) for axis in axes)
+            return mx.vmap(partial(function, axis=within if len(within) > 1 else within[0]), mapped)
         return mx.compile(function) if self.interface == "compiled" else function
 
     def load(self, case: Case, copies: int) -> list[Any]:
@@ -111,7 +115,8 @@ class PyTorch:
     def function(self, case: Case) -> Function | None:
         if case.k is not None:
             return partial(self.torch.topk, k=case.k, dim=case.axis)
-        op = getattr(self.torch, case.op.removesuffix("_with_indices"), None)
+        name = {"max": "amax", "min": "amin"}.get(case.op, case.op.removesuffix("_with_indices"))
+        op = getattr(self.torch, name, None)
         return None if op is None else partial(op, dim=case.axis)
 
     def load(self, case: Case, copies: int) -> list[Any]:

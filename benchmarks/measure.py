@@ -34,6 +34,14 @@ def read_bandwidth(peers: list[Library], on_gpu: bool) -> float:
     return case.input_bytes / min((kernel or wall).values())
 
 
+def arithmetic_rate() -> float:
+    """Float32 operations a microsecond in MLX's matrix product."""
+    size = 8192 if mx.default_device() == mx.gpu else 1024
+    matrix = mx.random.normal((size, size))
+    mx.eval(matrix @ matrix)
+    return 2 * size**3 / wall_times([lambda: mx.eval(matrix @ matrix)], 0.1)[0]
+
+
 def _time(
     case: Case, libraries: list[Library], seconds: float
 ) -> tuple[dict[str, float], dict[str, float]]:
@@ -65,31 +73,36 @@ def _check(case: Case, ours: Ours, peers: list[Library]) -> tuple[float, int]:
     result = function(a)
     mx.eval(result)
     first_call = perf_counter() - start
-    scratch = mx.get_peak_memory() - before - (case.moved_bytes - case.input_bytes)
+    scratch = mx.get_peak_memory() - before - (case.cost.bytes - case.input_bytes)
 
-    # Peers break ties across the k-th place as they like, so only the values they pick must agree.
-    answer = _answer(case, a, result)
     with mlx_argred.stock_ops():
-        exact = _indices(getattr(mlx_argred, case.op)(a, **case.arguments))
-    if not mx.array_equal(exact, _indices(result)):
+        answers = {"stock_ops()": getattr(mlx_argred, case.op)(a, **case.arguments)}
+    if case.has_indices and not mx.array_equal(_last(answers["stock_ops()"]), _last(result)):
         raise SystemExit(f"{case}: our indices differ from those inside stock_ops()")
     for peer in peers:
-        function = peer.function(case)
-        if function and not mx.array_equal(
-            answer, _answer(case, a, function(peer.load(case, 1)[0]))
-        ):
-            raise SystemExit(f"{case}: our answer differs from that of {peer.name}")
+        # Some peers add up half types in half precision.
+        if (function := peer.function(case)) and (case.has_indices or case.dtype.size != 2):
+            answers[peer.name] = function(peer.load(case, 1)[0])
+    for name, answer in answers.items():
+        if not _agree(case, a, _last(result), _last(answer)):
+            raise SystemExit(f"{case}: our answer differs from that of {name}")
     return first_call, max(scratch, 0)
 
 
-def _indices(result: Any) -> mx.array:
-    indices = result[1] if isinstance(result, tuple) else result
-    if isinstance(indices, mx.array):
-        return indices
-    return mx.array(indices.reshape(-1).tolist()).reshape(tuple(indices.shape))
+def _last(result: Any) -> mx.array:
+    """The indices of a pair, or the only result, from any library."""
+    array = result[1] if isinstance(result, tuple) else result
+    if isinstance(array, mx.array):
+        return array
+    return mx.array(array.reshape(-1).tolist()).reshape(tuple(array.shape))
 
 
-def _answer(case: Case, a: mx.array, result: Any) -> mx.array:
-    if case.k is None:
-        return _indices(result)
-    return mx.sort(mx.take_along_axis(a, _indices(result), case.axis), case.axis)
+def _agree(case: Case, a: mx.array, ours: mx.array, theirs: mx.array) -> bool:
+    if case.k is not None:
+        # Peers break ties across the k-th place as they like, so only the values must agree.
+        (axis,) = case.axes
+        ours, theirs = (mx.sort(mx.take_along_axis(a, i, axis), axis) for i in (ours, theirs))
+    if case.has_indices or not mx.issubdtype(ours.dtype, mx.floating):
+        return bool(mx.array_equal(ours, theirs))
+    tolerance = 1e-2 if case.dtype.size == 2 else 1e-3
+    return bool(mx.abs(ours - theirs).max() <= tolerance * mx.abs(ours).max())

@@ -47,7 +47,9 @@ def _near(number: int) -> set[int]:
 
 def tune(case: Case) -> str:
     kernels, device = this_gpu()
-    problem = View(case.shape, (case.axis % len(case.shape),)).problem(case.dtype)
+    problem = View(case.shape, tuple(axis % len(case.shape) for axis in case.axes)).problem(
+        case.dtype
+    )
     chosen = (
         plan_reduction(problem, device) if case.k is None else plan_top_k(problem, case.k, device)
     )
