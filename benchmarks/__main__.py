@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections.abc import Iterable
 from importlib.metadata import version
 
 import mlx.core as mx
@@ -10,7 +9,8 @@ import mlx.core as mx
 import mlx_argred
 
 from .cases import SUITES
-from .libraries import INTERFACES, Ours, installed_peers
+from .chart import draw_chart
+from .libraries import INTERFACES, Ours, installed_peers, use_device
 from .measure import Result, arithmetic_rate, measure, read_bandwidth
 from .table import Table, format_time
 
@@ -23,13 +23,11 @@ def main() -> None:
     parser.add_argument("--interface", nargs="+", choices=INTERFACES, default=["eager"])
     parser.add_argument("--skip", nargs="+", choices=["PyTorch", "CuPy", "NumPy"], default=[])
     parser.add_argument("--seconds", type=float, default=0.2, help="for each case and library")
+    parser.add_argument("--chart", metavar="FILE", help="also draw the results, with Matplotlib")
     args = parser.parse_args()
 
     os.environ["MLX_ENABLE_TF32"] = "0"  # tensor cores would overstate the arithmetic rate
-    if args.device == "gpu" and not mx.is_available(mx.Device(mx.gpu)):
-        parser.error("MLX has no GPU backend here")
-    if args.device:
-        mx.set_default_device(getattr(mx, args.device))
+    use_device(parser, args.device)
     on_gpu = mx.default_device() == mx.gpu
     suites = args.suite or [name for name in SUITES if name.endswith("-cpu") != on_gpu]
     cases = [case for name in suites for case in SUITES[name] if args.match in str(case)]
@@ -47,34 +45,32 @@ def main() -> None:
         # The other libraries have no MLX transform to go through.
         against = peers if interface == "eager" else installed_peers(interface)[:1]
         print(f"\n{interface}\n")
-        report(
-            (measure(case, Ours(interface), against, args.seconds) for case in cases),
-            [peer.name for peer in against],
-            bandwidth,
-            rate,
-        )
+        table, results = Table(), []
+        for case in cases:
+            results.append(measure(case, Ours(interface), against, args.seconds))
+            table.add(cells_of(results[-1], [peer.name for peer in against], bandwidth, rate))
+    if args.chart:
+        draw_chart(results, str(mx.device_info()["device_name"]), args.chart)
 
 
-def report(results: Iterable[Result], peers: list[str], bandwidth: float, rate: float) -> None:
-    names = ["ours", *peers]
-    table = Table()
-    for result in results:
-        times = result.kernel or result.wall
-        others = [time for name, time in times.items() if name != "ours"]
-        cells = {"case": str(result.case)}
-        if result.kernel:
-            cells["target"] = format_time(result.case.target_us)
-            cells |= {
-                f"kernel {name}": format_time(times.get(name)) for name in names if name != "NumPy"
-            }
-        cells["speed-up"] = f"{min(others) / times['ours']:.2f}" if others else ""
-        cost = result.case.cost
-        cells["floor"] = format_time(max(cost.bytes / bandwidth, cost.ops / rate))
-        cells["bandwidth"] = f"{cost.bytes / times['ours'] / bandwidth:.0%}"
-        cells |= {f"wall {name}": format_time(result.wall.get(name)) for name in names}
-        cells["first call s"] = f"{result.first_call:.2f}"
-        cells["scratch"] = f"{result.scratch / result.case.input_bytes:.1%}"
-        table.add(cells)
+def cells_of(result: Result, peers: list[str], bandwidth: float, rate: float) -> dict[str, str]:
+    names, cost = ["ours", *peers], result.case.cost
+    times = result.kernel or result.wall
+    cells = {"case": str(result.case)}
+    if result.kernel:
+        cells["target"] = format_time(result.case.target_us)
+        cells |= {
+            f"kernel {name}": format_time(times.get(name)) for name in names if name != "NumPy"
+        }
+    fastest_peer = min(time for name, time in times.items() if name != "ours")
+    return cells | {
+        "speed-up": f"{fastest_peer / times['ours']:.2f}",
+        "floor": format_time(max(cost.bytes / bandwidth, cost.ops / rate)),
+        "bandwidth": f"{cost.bytes / times['ours'] / bandwidth:.0%}",
+        **{f"wall {name}": format_time(result.wall.get(name)) for name in names},
+        "first call s": f"{result.first_call:.2f}",
+        "scratch": f"{result.scratch / result.case.input_bytes:.1%}",
+    }
 
 
 if __name__ == "__main__":

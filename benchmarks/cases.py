@@ -55,7 +55,9 @@ class Case(NamedTuple):
         key = mx.random.key(0)
         if mx.issubdtype(self.dtype, mx.floating):
             return PATTERNS[self.pattern](mx.random.normal(self.shape, key=key)).astype(self.dtype)
-        return mx.random.randint(0, 2**30, self.shape, key=key).astype(self.dtype)
+        return mx.random.randint(
+            0, 2 if self.dtype == mx.bool_ else 2**30, self.shape, key=key
+        ).astype(self.dtype)
 
     def __str__(self) -> str:
         parts = [f"{self.op} {'x'.join(map(str, self.shape))} {self.dtype_name}"]

@@ -1,5 +1,6 @@
 """Each library behind one interface. Only MLX has to be installed."""
 
+from argparse import ArgumentParser
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -11,6 +12,7 @@ import mlx.core as mx
 import mlx_argred
 
 from .cases import Case
+from .stock import partition, stock_op
 
 INTERFACES = ("eager", "compiled", "vmapped")
 
@@ -28,6 +30,9 @@ class Library(Protocol):
     def load(self, case: Case, copies: int) -> list[Any]:
         """Separate copies of the case's input."""
 
+    def noise(self, case: Case) -> Any:
+        """Some input like the case's, made the quickest way."""
+
     def wait(self, result: Any) -> object: ...
 
 
@@ -37,22 +42,11 @@ class Mlx:
         self.on_gpu = mx.default_device() == mx.gpu
         self.interface = interface
 
-    def op(self, case: Case) -> Callable[..., Any] | None:
-        if case.op == "max_with_indices":
-            return lambda a, axis: (mx.max(a, axis), mx.argmax(a, axis))
-        if case.op == "maxabs":
-            return lambda a, axis: mx.max(mx.abs(a), axis)
-        if case.op == "argtopk":
-            return partial(_partition, mx.argpartition)
-        if case.op == "topk_with_indices":
-            return _mlx_topk_with_indices
-        return getattr(mx, case.op, None)
+    def op(self, case: Case) -> Callable[..., Any]:
+        return stock_op(case.op)
 
     def function(self, case: Case) -> Function | None:
-        op = self.op(case)
-        if op is None:
-            return None
-        function = partial(op, **case.arguments)
+        function = partial(self.op(case), **case.arguments)
         if self.interface == "vmapped":
             axes = [axis % len(case.shape) for axis in case.axes]
             mapped = next(axis for axis in range(len(case.shape)) if axis not in axes)
@@ -65,6 +59,9 @@ class Mlx:
         mx.eval(arrays)
         return arrays
 
+    def noise(self, case: Case) -> Any:
+        return case.sample()
+
     def wait(self, result: Any) -> None:
         mx.eval(result)
 
@@ -74,8 +71,8 @@ class Ours(Mlx):
         super().__init__(interface)
         self.name = "ours"
 
-    def op(self, case: Case) -> Callable[..., Any] | None:
-        return getattr(mlx_argred, case.op, None)
+    def op(self, case: Case) -> Callable[..., Any]:
+        return cast(Callable[..., Any], getattr(mlx_argred, case.op))
 
 
 class NumPy:
@@ -89,7 +86,7 @@ class NumPy:
     def function(self, case: Case) -> Function | None:
         op = getattr(self.module, case.op, None)
         if case.op == "argtopk" and not self.on_gpu:  # CuPy's argpartition is a full sort
-            op = partial(_partition, self.module.argpartition)
+            op = partial(partition, self.module.argpartition)
         if op is None or case.dtype == mx.bfloat16:
             return None
         if self.on_gpu and case.shape[:-1] == (1,):  # CuPy splits a row only when it has no axis
@@ -99,6 +96,9 @@ class NumPy:
     def load(self, case: Case, copies: int) -> list[Any]:
         first = self.module.array(import_module("numpy").asarray(case.sample()))
         return [first, *(first.copy() for _ in range(copies - 1))]
+
+    def noise(self, case: Case) -> Any:
+        return self.load(case, 1)[0]
 
     def wait(self, result: Any) -> None:
         if self.on_gpu:
@@ -116,7 +116,7 @@ class PyTorch:
         if case.k is not None:
             return partial(self.torch.topk, k=case.k, dim=case.axis)
         name = {"max": "amax", "min": "amin"}.get(case.op, case.op.removesuffix("_with_indices"))
-        op = getattr(self.torch, name, None)
+        op = None if name == "prod" and len(case.axes) > 1 else getattr(self.torch, name, None)
         return None if op is None else partial(op, dim=case.axis)
 
     def load(self, case: Case, copies: int) -> list[Any]:
@@ -124,19 +124,20 @@ class PyTorch:
         host = self.torch.frombuffer(raw, dtype=getattr(self.torch, case.dtype_name))
         return [host.reshape(case.shape).to(self.device, copy=True) for _ in range(copies)]
 
+    def noise(self, case: Case) -> Any:
+        numbers = self.torch.rand(case.shape, device=self.device).mul_(100)
+        return numbers.to(getattr(self.torch, case.dtype_name))
+
     def wait(self, result: Any) -> None:
         if self.on_gpu:
             getattr(self.torch, self.device).synchronize()
 
 
-def _partition(argpartition: Callable[..., Any], a: Any, k: int, axis: int) -> Any:
-    """The usual idiom for the k largest, which promises no order."""
-    return argpartition(a, -k, axis)[(slice(None),) * (axis % a.ndim) + (slice(-k, None),)]
-
-
-def _mlx_topk_with_indices(a: mx.array, k: int, axis: int) -> tuple[mx.array, mx.array]:
-    indices = _partition(mx.argpartition, a, k, axis)
-    return mx.take_along_axis(a, indices, axis), indices
+def use_device(parser: ArgumentParser, name: str | None) -> None:
+    if name == "gpu" and not mx.is_available(mx.Device(mx.gpu)):
+        parser.error("MLX has no GPU backend here")
+    if name:
+        mx.set_default_device(getattr(mx, name))
 
 
 def installed_peers(interface: str) -> list[Library]:

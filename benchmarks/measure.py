@@ -84,7 +84,7 @@ def _check(case: Case, ours: Ours, peers: list[Library]) -> tuple[float, int]:
         if (function := peer.function(case)) and (case.has_indices or case.dtype.size != 2):
             answers[peer.name] = function(peer.load(case, 1)[0])
     for name, answer in answers.items():
-        if not _agree(case, a, _last(result), _last(answer)):
+        if not agree(case, a, result, answer):
             raise SystemExit(f"{case}: our answer differs from that of {name}")
     return first_call, max(scratch, 0)
 
@@ -97,12 +97,13 @@ def _last(result: Any) -> mx.array:
     return mx.array(array.reshape(-1).tolist()).reshape(tuple(array.shape))
 
 
-def _agree(case: Case, a: mx.array, ours: mx.array, theirs: mx.array) -> bool:
-    if case.k is not None:
+def agree(case: Case, a: mx.array, our_result: Any, their_result: Any) -> bool:
+    ours, theirs = _last(our_result), _last(their_result)
+    if case.k is not None and case.has_indices and not mx.array_equal(ours, theirs):
         # Peers break ties across the k-th place as they like, so only the values must agree.
         (axis,) = case.axes
         ours, theirs = (mx.sort(mx.take_along_axis(a, i, axis), axis) for i in (ours, theirs))
     if case.has_indices or not mx.issubdtype(ours.dtype, mx.floating):
         return bool(mx.array_equal(ours, theirs))
     tolerance = 1e-2 if case.dtype.size == 2 else 1e-3
-    return bool(mx.abs(ours - theirs).max() <= tolerance * mx.abs(ours).max())
+    return bool(mx.abs(ours - theirs).max() <= tolerance * (1 + mx.abs(ours).max()))

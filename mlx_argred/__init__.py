@@ -1,4 +1,4 @@
-"""Fast, NaN-propagating reductions as lazy MLX ops."""
+"""Fast, NaN-propagating argmax, top-k, reductions and sampling, as lazy MLX ops."""
 
 from . import lm
 from ._backends import backend, stock_ops

@@ -1,0 +1,44 @@
+"""What a user of stock MLX writes in place of each of our ops."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import mlx.core as mx
+
+
+def partition(argpartition: Callable[..., Any], a: Any, k: int, axis: int) -> Any:
+    """The usual idiom for the k largest, which promises no order."""
+    return argpartition(a, -k, axis)[(slice(None),) * (axis % a.ndim) + (slice(-k, None),)]
+
+
+def _topk_with_indices(a: mx.array, k: int, axis: int) -> tuple[mx.array, mx.array]:
+    indices = partition(mx.argpartition, a, k, axis)
+    return mx.take_along_axis(a, indices, axis), indices
+
+
+def _skipping_nan(op: Callable[..., mx.array], worst: float, a: mx.array, axis: int) -> mx.array:
+    return op(mx.where(mx.isnan(a), worst, a) if mx.issubdtype(a.dtype, mx.floating) else a, axis)
+
+
+def _sample_with_logprobs(a: mx.array, axis: int) -> tuple[mx.array, mx.array]:
+    tokens = mx.random.categorical(a, axis)
+    drawn = mx.take_along_axis(a, mx.expand_dims(tokens, axis), axis).squeeze(axis)
+    return tokens, drawn - mx.logsumexp(a, axis)
+
+
+_IDIOMS: dict[str, Callable[..., Any]] = {
+    "nanargmax": partial(_skipping_nan, mx.argmax, float("-inf")),
+    "nanargmin": partial(_skipping_nan, mx.argmin, float("inf")),
+    "max_with_indices": lambda a, axis: (mx.max(a, axis), mx.argmax(a, axis)),
+    "min_with_indices": lambda a, axis: (mx.min(a, axis), mx.argmin(a, axis)),
+    "argtopk": partial(partition, mx.argpartition),
+    "topk_with_indices": _topk_with_indices,
+    "maxabs": lambda a, axis: mx.max(mx.abs(a), axis),
+    "sample": mx.random.categorical,
+    "sample_with_logprobs": _sample_with_logprobs,
+}
+
+
+def stock_op(name: str) -> Callable[..., Any]:
+    return _IDIOMS.get(name) or getattr(mx, name)
