@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "draw.h"
 #include "order.h"
 #include "panel.h"
 #include "shortlist.h"
@@ -42,6 +43,8 @@ struct Kernels {
                 Shortlist<Key>&);
   Entries<Key> (*rank)(Shortlist<Key>&, Entries<Key> spare);
   void (*pack_panel)(const Panel<Word>&, Word* target, int64_t pitch);
+
+  Drawn (*draw_row)(const ArgredOrder<Word>&, Logits<Word>, const Draw&, const DrawMemory<Word>&);
 };
 
 struct Isa {

@@ -57,8 +57,7 @@ class Selector {
         plan_(plan),
         k_(k),
         ties_last_(ties_last),
-        // Nearly k elements above the bar may follow k that tie with it.
-        capacity_(std::min(2 * k + 2 * kMaskElements, ceil_div(plan.length, plan.parts))),
+        capacity_(shortlist_capacity(k, ceil_div(plan.length, plan.parts))),
         // An odd number of cache lines, so that the pieces do not share cache sets.
         packed_pitch_((ceil_div(plan.piece_length, kLineWords) | 1) * kLineWords),
         table_(plan.strip_rows + 1, capacity_),

@@ -1,6 +1,7 @@
 // What the top-k kernels read and write. The caller owns all the memory.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -40,6 +41,11 @@ struct Shortlist {
   int64_t count = 0;
   Key bar = 0;  // no entry's key is lower, and k elements of the row reach it
 };
+
+// Nearly k elements above the bar may follow k that tie with it.
+constexpr int64_t shortlist_capacity(int64_t k, int64_t length) {
+  return std::min(2 * k + 2 * kMaskElements, length);
+}
 
 // Memory that a kernel may overwrite.
 template <typename Word>

@@ -1,12 +1,15 @@
 // The Python binding.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "primitive.h"
+#include "sampler.h"
 #include "searches.h"
 
 namespace nb = nanobind;
@@ -39,6 +42,18 @@ Arrays bind_top_k(const Engine& engine, const mx::array& a, FormatTuple format, 
   return start(engine, a, TopK{{std::move(axes), ordering, with_values}, k, ties_last}, stream);
 }
 
+// Sampling of base.py.
+using SamplingTuple = std::tuple<decltype(Sampling::settings), int64_t, bool, bool, bool, int64_t>;
+
+Arrays bind_sample(const Engine& engine, const Arrays& arrays, FormatTuple format,
+                   SamplingTuple request, mx::StreamOrDevice stream) {
+  const auto [settings, rows_a_key, key_is_global, with_logprobs, filter_first, min_tokens] =
+      request;
+  return SamplePrimitive::apply(engine, arrays, ordering_of(format, true, false),
+                                {settings, rows_a_key, filter_first, min_tokens}, with_logprobs,
+                                mx::to_stream(stream));
+}
+
 }  // namespace
 }  // namespace argred
 
@@ -62,5 +77,6 @@ NB_MODULE(_native, m) {
       .def_prop_ro("isa", [](const Engine& self) { return self.isa->name; })
       .def_prop_ro("threads", [](const Engine& self) { return self.budget.threads; })
       .def("arg_reduce", bind_arg_reduce, "a"_a, "format"_a, "reduction"_a, "stream"_a.none())
+      .def("sample", bind_sample, "arrays"_a, "format"_a, "request"_a, "stream"_a.none())
       .def("top_k", bind_top_k, "a"_a, "format"_a, "request"_a, "stream"_a.none());
 }

@@ -4,6 +4,7 @@
 #include "admit.h"
 #include "bundles.h"
 #include "columns.h"
+#include "draw_row.h"
 #include "long_rows.h"
 #include "rank.h"
 #include "short_rows.h"
@@ -22,6 +23,7 @@ constexpr Kernels<Word> kKernels = {
     .admit = admit<Word>,
     .rank = rank<WideKey<Word>>,
     .pack_panel = pack_panel<Word>,
+    .draw_row = kDrawRow<Word>,
 };
 
 }  // namespace

@@ -1,8 +1,10 @@
 """The extension that cpu/binding/extension.cpp defines."""
 
+from collections.abc import Sequence
+
 import mlx.core as mx
 
-from .base import ArgReduction, Stream, TopK
+from .base import ArgReduction, Sampling, Stream, TopK
 from .formats import Format
 
 def isas() -> list[str]:
@@ -16,6 +18,9 @@ class Engine:
     def threads(self) -> int: ...
     def arg_reduce(
         self, a: mx.array, format: Format, reduction: ArgReduction, stream: Stream
+    ) -> list[mx.array]: ...
+    def sample(
+        self, arrays: Sequence[mx.array], format: Format, request: Sampling, stream: Stream
     ) -> list[mx.array]: ...
     def top_k(
         self, a: mx.array, format: Format, request: TopK, stream: Stream

@@ -2,16 +2,19 @@
 
 import os
 import warnings
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import mlx.core as mx
 
-from .base import ArgReduction, Stream, TopK
+from .base import ArgReduction, Sampling, Shape, Stream, TopK
 from .cores import usable_cores
 from .formats import FORMATS
+from .replay import ReplaySampler
+from .sampling_rules import Draw
 
 if TYPE_CHECKING:
     from ._native import Engine
@@ -24,12 +27,24 @@ class CpuBackend:
 
     def __init__(self, engine: "Engine") -> None:
         self.engine = engine
+        self._sampler = ReplaySampler(partial(_native_draw, engine))
 
     def arg_reduce(self, a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
         return self.engine.arg_reduce(a, FORMATS[a.dtype], reduction, stream)
 
     def top_k(self, a: mx.array, request: TopK, stream: Stream) -> list[mx.array]:
         return self.engine.top_k(a, FORMATS[a.dtype], request, stream)
+
+    def sample(
+        self, arrays: Sequence[mx.array], request: Sampling, stream: Stream
+    ) -> list[mx.array]:
+        return self._sampler.sample(arrays, request, stream)
+
+
+def _native_draw(
+    engine: "Engine", shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream
+) -> Draw:
+    return lambda arrays: engine.sample(arrays, FORMATS[dtype], request, stream)
 
 
 @cache

@@ -1,0 +1,187 @@
+// The sampler's passes over logits without NaN. Scores and exponents are in base 2.
+//
+// Every lane takes the same float steps at any width, and mass is added as integers, so results
+// depend neither on the instruction set nor on the order of the logits.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "../draw.h"
+#include "vector.h"
+
+namespace argred {
+namespace {
+
+constexpr int64_t kDropTile = 1024;
+
+// A weight is two digits of this many bits. A tile's sum of either fits in 32.
+constexpr int kDigitBits = 21;
+constexpr float kDigit = 1 << kDigitBits;
+
+using Floats = Vector<float>;
+using Integers = Vector<int32_t>;
+
+template <typename Word>
+using Number = std::conditional_t<sizeof(Word) == 8, double, float>;
+
+// As many floats, and as many Words, as a vector has Numbers.
+template <typename Word>
+using NumberDrops = Vector<float, kLanes<Number<Word>> * sizeof(float)>;
+template <typename Word>
+using NumberBits = Vector<Word, kLanes<Number<Word>> * sizeof(Word)>;
+
+template <typename Word>
+ARGRED_FN Vector<Number<Word>> numbers_of(NumberBits<Word> words, int exponent) {
+  if constexpr (sizeof(Word) > 2) {
+    return Vector<Number<Word>>(words);
+  } else {
+    const auto bits = __builtin_convertvector(words, Vector<uint32_t>);
+    if (exponent == 8) return Floats(bits << 16);
+    const auto magnitude = Integers(bits & 0x7fff);
+    const auto subnormal = Integers(__builtin_convertvector(magnitude, Floats) * 0x1p-24f);
+    const Integers normal = (magnitude << 13) + ((127 - 15) << 23);
+    const Integers finite = magnitude < 0x400 ? subnormal : normal;
+    const Integers any = magnitude < 0x7c00 ? finite : normal | 0x7f800000;
+    return Floats(Vector<uint32_t>(any) | bits >> 15 << 31);
+  }
+}
+
+template <typename Word>
+ARGRED_FN Number<Word> logit_at(const Logits<Word>& logits, int64_t position) {
+  return numbers_of<Word>(NumberBits<Word>{load<Word>(logits.data + position)}, logits.exponent)[0];
+}
+
+// The logits that count: those above `floor`, up to the row's finite `best`.
+template <typename Word>
+struct Window {
+  Number<Word> best;
+  Number<Word> floor = -INFINITY;
+};
+
+// Writes a tile's logits less the best, with -inf for those that do not count and to fill the last
+// vector. Returns the tile's length.
+template <typename Word>
+__attribute__((noinline)) int64_t write_drops(Logits<Word> logits, int64_t first,
+                                              Window<Word> window, float* drops) {
+  constexpr int kStep = kLanes<Number<Word>>;
+  const auto write = [&](int64_t place, NumberBits<Word> words) {
+    const auto numbers = numbers_of<Word>(words, logits.exponent);
+    const auto counted = numbers > window.floor ? numbers - window.best : -Number<Word>(INFINITY);
+    store(drops + place, __builtin_convertvector(counted, NumberDrops<Word>));
+  };
+  const Word* const tile = logits.data + first;
+  const int64_t count = std::min(kDropTile, logits.length - first), whole = count - count % kStep;
+  for (int64_t i = 0; i < whole; i += kStep) write(i, load<NumberBits<Word>>(tile + i));
+  if (whole < count) {
+    NumberBits<Word> rest = {};
+    std::memcpy(&rest, tile + whole, (count - whole) * sizeof(Word));
+    write(whole, rest);
+  }
+  store(drops + count, Floats{} - INFINITY);
+  return count;
+}
+
+// 2 to the power of exponents that are at most 0, in units of a weight's upper digit.
+ARGRED_FN Floats weights_of(Floats exponents) {
+  // Adding this rounds to an integer, which is left in the low bits.
+  constexpr float kRounder = 0x1.8p23f;
+  const Floats clamped = greater_of(exponents, Floats{} - 3 * kDigitBits);
+  const Floats rounded = clamped + kRounder;
+  const Floats x = (clamped - (rounded - kRounder)) * float(M_LN2);
+  const Floats square = x * x;
+  const Floats tail = (1 / 24.0f + x * (1 / 120.0f)) + square * (1 / 720.0f);
+  const Floats series = 1 + (x + square * ((1 / 2.0f + x * (1 / 6.0f)) + square * tail));
+  return Floats(Vector<uint32_t>(series) + ((Vector<uint32_t>(rounded) + kDigitBits) << 23));
+}
+
+// The sum of 2^(scale * (logit - best)) over the window.
+template <typename Word>
+__attribute__((noinline)) double mass_of(Logits<Word> logits, Window<Word> window, float scale) {
+  alignas(kVectorBytes) float drops[kDropTile + kLanes<float>];
+  uint64_t upper = 0, lower = 0;
+  for (int64_t first = 0; first < logits.length; first += kDropTile) {
+    const int64_t count = write_drops(logits, first, window, drops);
+    Integers uppers = {}, lowers = {};
+    for (int64_t i = 0; i < count; i += kLanes<float>) {
+      const Floats weights = weights_of(load<Floats>(drops + i) * scale);
+      const auto whole = __builtin_convertvector(weights, Integers);
+      const Floats rest = weights - __builtin_convertvector(whole, Floats);
+      uppers += whole;
+      lowers += __builtin_convertvector(rest * kDigit, Integers);
+    }
+    upper += sum_of_lanes<uint32_t>(Vector<uint32_t>(uppers));
+    lower += sum_of_lanes<uint32_t>(Vector<uint32_t>(lowers));
+  }
+  return (double(upper) + double(lower) / kDigit) / kDigit;
+}
+
+// As argred_noise in metal/weights.h.
+ARGRED_FN float noise_of(uint32_t hash) {
+  return -std::log2(-std::log1p(-std::min((float(hash) + 0.5f) * 0x1p-32f, 1 - 0x1p-24f)));
+}
+
+// At least noise_of, with a margin for rounding. The noise is under -log2 of its uniform, and a
+// float's bits, read as an integer, are a line that stays under its logarithm.
+ARGRED_FN Floats noise_bounds(Vector<uint32_t> hashes) {
+  const auto halves = __builtin_convertvector(Integers(hashes >> 1), Floats);
+  return (127 + 31.001f) - __builtin_convertvector(Integers(halves), Floats) * 0x1p-23f;
+}
+
+struct Scoring {
+  ArgredSeed seed;
+  float scale;         // from a drop to a score
+  float filter_scale;  // from a drop to the exponent of the mass that top_p and min_p weigh
+};
+
+// The exponents from `least` up to, but without, `limit`.
+struct ExponentRange {
+  float least;
+  float limit;
+};
+
+template <typename Word>
+struct Contender {
+  float score;
+  Number<Word> logit;
+  uint32_t token;
+
+  bool beats(const Contender& other) const {
+    if (score != other.score) return score > other.score;
+    return logit != other.logit ? logit > other.logit : token < other.token;
+  }
+};
+
+// The best of `leader` and the tokens in both the window and the range. Only the few whose bound
+// reaches the leader's score need their noise.
+template <typename Word>
+__attribute__((noinline)) Contender<Word> best_scored(Logits<Word> logits, Window<Word> window,
+                                                      ExponentRange range, Scoring scoring,
+                                                      Contender<Word> leader) {
+  alignas(kVectorBytes) float drops[kDropTile + kLanes<float>];
+  for (int64_t first = 0; first < logits.length; first += kDropTile) {
+    const int64_t count = write_drops(logits, first, window, drops);
+    for (int64_t i = 0; i < count; i += kLanes<float>) {
+      const auto tokens = logits.indices ? load<Vector<uint32_t>>(logits.indices + first + i)
+                                         : lane_numbers<uint32_t>() + uint32_t(first + i);
+      const auto some = load<Floats>(drops + i);
+      const Floats counted = some * scoring.filter_scale >= range.least ? some : -INFINITY;
+      const Floats bounds =
+          counted * scoring.scale + noise_bounds(argred_hash(scoring.seed, tokens));
+      for (auto lanes = true_lanes<uint32_t>(bounds >= leader.score); lanes; lanes &= lanes - 1) {
+        const int64_t place = i + std::countr_zero(lanes), position = first + place;
+        if (drops[place] * scoring.filter_scale >= range.limit) continue;
+        const uint32_t token = logits.indices ? logits.indices[position] : uint32_t(position);
+        const float noise = noise_of(argred_hash(scoring.seed, token));
+        const Contender<Word> next = {drops[place] * scoring.scale + noise,
+                                      logit_at(logits, position), token};
+        if (next.beats(leader)) leader = next;
+      }
+    }
+  }
+  return leader;
+}
+
+}  // namespace
+}  // namespace argred

@@ -1,0 +1,145 @@
+#include "sample.h"
+
+#include <algorithm>
+
+#include "selector.h"
+#include "threads.h"
+
+namespace argred {
+namespace {
+
+// Scoring a token, and starting a row, take about as long as reading this many bytes.
+constexpr int64_t kTokenBytes = 16;
+constexpr int64_t kRowBytes = 4096;
+
+// An operand by its rows, counted in row-major order. One without rows is the same for all.
+class Rows {
+ public:
+  explicit Rows(const Operand& operand) : data_(operand.data), across_(operand.layout.axes) {
+    along = take(across_, std::ranges::find_if(across_, &Axis::reduced));
+    std::ranges::sort(across_, {}, [](Axis axis) { return axis.stride.output; });
+  }
+
+  template <typename T>
+  const T* at(int64_t row, int64_t position = 0) const {
+    return static_cast<const T*>(data_) +
+           (place_of(across_, row).input + position * along.stride.input);
+  }
+
+  Axis along;
+
+ private:
+  const void* data_;
+  std::vector<Axis> across_;
+};
+
+// Each row's seed and settings.
+class Draws {
+ public:
+  Draws(const Sampling& sampling, const std::vector<Operand>& operands, int64_t length,
+        bool with_logprobs)
+      : sampling_(sampling), keys_(operands[1]), length_(length), with_logprobs_(with_logprobs) {
+    auto next = operands.begin() + 2;
+    for (size_t i = 0; i < per_row_.size(); i++) {
+      if (!sampling.settings[i]) per_row_[i].emplace(*next++);
+    }
+  }
+
+  Draw operator[](int64_t row) const {
+    const float temperature = setting<float>(0, row);
+    const int32_t top_k = setting<int32_t>(1, row);
+    const float top_p = setting<float>(2, row), min_p = setting<float>(3, row);
+    const bool valid =
+        temperature > 0 && top_k >= 0 && top_p > 0 && top_p <= 1 && min_p >= 0 && min_p <= 1;
+    const auto key = [&](int word) { return load<uint32_t>(keys_.at<uint32_t>(row, word)); };
+    return {.seed = argred_seed(key(0), key(1), row % sampling_.rows_a_key),
+            .temperature = temperature,
+            .top_k = valid ? listed(top_k) : 1,
+            .top_p = top_p,
+            .min_p = min_p,
+            .min_tokens = min_tokens(),
+            .filter_first = sampling_.filter_first,
+            .with_logprob = with_logprobs_};
+  }
+
+  // The most tokens that any of these rows selects.
+  int64_t longest_list(int64_t begin, int64_t end) const {
+    int64_t longest = min_tokens();
+    for (int64_t row = begin; row < end; row++) {
+      longest = std::max(longest, listed(setting<int32_t>(1, row)));
+    }
+    return longest;
+  }
+
+ private:
+  template <typename T>
+  T setting(int which, int64_t row) const {
+    return per_row_[which] ? load<T>(per_row_[which]->at<T>(row)) : T(*sampling_.settings[which]);
+  }
+
+  int64_t listed(int32_t top_k) const { return top_k < length_ ? top_k : 0; }
+  int64_t min_tokens() const { return std::min(sampling_.min_tokens, length_); }
+
+  const Sampling& sampling_;
+  const Rows keys_;
+  std::array<std::optional<Rows>, 4> per_row_;
+  const int64_t length_;
+  const bool with_logprobs_;
+};
+
+// One thread's memory, for rows of `length` and lists of up to `k`.
+template <typename Word>
+class DrawScratch {
+ public:
+  DrawScratch(int64_t length, int64_t k, bool packs)
+      : k_(k),
+        table_(3, shortlist_capacity(k, length)),
+        block_ranks_(length * sizeof(Word) / kMinBlockBytes),
+        logits_(2 * k + (packs ? length : 0)) {}
+
+  DrawMemory<Word> memory() const {
+    return {
+        {table_[0], block_ranks_.at(0)}, {table_[1], logits_.at(0)}, {table_[2], logits_.at(k_)}};
+  }
+
+  Word* packed_row() const { return logits_.at(2 * k_); }
+
+ private:
+  const int64_t k_;
+  const EntryTable<WideKey<Word>> table_;
+  const Scratch<Word> block_ranks_, logits_;
+};
+
+}  // namespace
+
+void sample(const Engine& engine, Ordering ordering, const Sampling& sampling,
+            const std::vector<Operand>& operands, uint32_t* tokens, float* logprobs) {
+  const Rows logits(operands[0]);
+  const int64_t rows = operands[0].layout.outputs;
+  const int64_t length = logits.along.size, step = logits.along.stride.input;
+  const Draws draws(sampling, operands, length, logprobs != nullptr);
+  const int wanted = engine.budget.threads_for(double(rows) * (length * kTokenBytes + kRowBytes));
+  const int threads = int(std::min<int64_t>(wanted, rows));
+
+  ordering.visit([&]<typename Word>(ArgredOrder<Word> order) {
+    const Kernels<Word>& kernels = engine.kernels<Word>();
+    parallel_for(rows, threads, [&](int64_t begin, int64_t end) {
+      const DrawScratch<Word> scratch(length, draws.longest_list(begin, end), step != 1);
+      const DrawMemory<Word> memory = scratch.memory();
+      for (int64_t row = begin; row < end; row++) {
+        const Word* data = logits.at<Word>(row);
+        if (step != 1) {
+          const Word* const limit = logits.at<Word>(0) + operands[0].layout.end;
+          kernels.pack_panel({data, 1, 0, length, step, limit}, scratch.packed_row(), length);
+          data = scratch.packed_row();
+        }
+        const Drawn drawn =
+            kernels.draw_row(order, {data, length, ordering.exponent}, draws[row], memory);
+        tokens[row] = drawn.token;
+        if (logprobs) logprobs[row] = drawn.logprob;
+      }
+    });
+  });
+}
+
+}  // namespace argred
