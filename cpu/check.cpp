@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "arg_reduce.h"
+#include "check_sample.h"
 #include "top_k.h"
 
 namespace argred {
@@ -190,6 +191,9 @@ int main() {
   failures += count_failures<Bfloat16, uint16_t>(ARGRED_FLOAT, 8);
   failures += count_failures<float, uint32_t>(ARGRED_FLOAT, 8);
   failures += count_failures<double, uint64_t>(ARGRED_FLOAT, 11);
+  failures += count_sampling_failures<float, uint16_t>(8, generator);
+  failures += count_sampling_failures<float, uint32_t>(8, generator);
+  failures += count_sampling_failures<double, uint64_t>(11, generator);
   for (const Isa* isa : supported_isas()) std::printf("%s ", isa->name);
   std::printf("checked on %d views of each dtype: %d wrong\n", kViewsPerDtype, failures);
   return failures != 0;
