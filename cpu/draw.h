@@ -32,6 +32,7 @@ template <typename Word>
 struct Logits {
   const Word* data;
   int64_t length;
+  const Word* end;                    // a load may run past the logits, but not past this
   int exponent;                       // in bits, which tells float16 from bfloat16
   const uint32_t* indices = nullptr;  // their tokens, unless they are a whole row
 };
@@ -40,7 +41,7 @@ struct Logits {
 template <typename Word>
 struct ListMemory {
   Entries<WideKey<Word>> entries;
-  Word* logits;
+  Word* logits;  // with kMaskElements to spare
 };
 
 template <typename Word>

@@ -22,8 +22,11 @@ class Rows {
 
   template <typename T>
   const T* at(int64_t row, int64_t position = 0) const {
-    return static_cast<const T*>(data_) +
-           (place_of(across_, row).input + position * along.stride.input);
+    // Short rows would feel the division.
+    const int64_t first = across_.empty()       ? 0
+                          : across_.size() == 1 ? row * across_[0].stride.input
+                                                : place_of(across_, row).input;
+    return static_cast<const T*>(data_) + (first + position * along.stride.input);
   }
 
   Axis along;
@@ -123,18 +126,18 @@ void sample(const Engine& engine, Ordering ordering, const Sampling& sampling,
 
   ordering.visit([&]<typename Word>(ArgredOrder<Word> order) {
     const Kernels<Word>& kernels = engine.kernels<Word>();
+    const Word* const limit = logits.at<Word>(0) + operands[0].layout.end;
     parallel_for(rows, threads, [&](int64_t begin, int64_t end) {
       const DrawScratch<Word> scratch(length, draws.longest_list(begin, end), step != 1);
       const DrawMemory<Word> memory = scratch.memory();
       for (int64_t row = begin; row < end; row++) {
-        const Word* data = logits.at<Word>(row);
+        Logits<Word> view = {logits.at<Word>(row), length, limit, ordering.exponent};
         if (step != 1) {
-          const Word* const limit = logits.at<Word>(0) + operands[0].layout.end;
-          kernels.pack_panel({data, 1, 0, length, step, limit}, scratch.packed_row(), length);
-          data = scratch.packed_row();
+          kernels.pack_panel({view.data, 1, 0, length, step, limit}, scratch.packed_row(), length);
+          view.data = scratch.packed_row();
+          view.end = view.data + length + kMaskElements;
         }
-        const Drawn drawn =
-            kernels.draw_row(order, {data, length, ordering.exponent}, draws[row], memory);
+        const Drawn drawn = kernels.draw_row(order, view, draws[row], memory);
         tokens[row] = drawn.token;
         if (logprobs) logprobs[row] = drawn.logprob;
       }

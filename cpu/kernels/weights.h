@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "../draw.h"
 #include "vector.h"
@@ -63,23 +64,32 @@ struct Window {
 // Writes a tile's logits less the best, with -inf for those that do not count and to fill the last
 // vector. Returns the tile's length.
 template <typename Word>
-__attribute__((noinline)) int64_t write_drops(Logits<Word> logits, int64_t first,
+__attribute__((noinline)) int64_t write_drops(const Logits<Word>& logits, int64_t first,
                                               Window<Word> window, float* drops) {
   constexpr int kStep = kLanes<Number<Word>>;
-  const auto write = [&](int64_t place, NumberBits<Word> words) {
-    const auto numbers = numbers_of<Word>(words, logits.exponent);
+  const auto drops_of = [window, exponent = logits.exponent](NumberBits<Word> words) {
+    const auto numbers = numbers_of<Word>(words, exponent);
     const auto counted = numbers > window.floor ? numbers - window.best : -Number<Word>(INFINITY);
-    store(drops + place, __builtin_convertvector(counted, NumberDrops<Word>));
+    return __builtin_convertvector(counted, NumberDrops<Word>);
   };
   const Word* const tile = logits.data + first;
   const int64_t count = std::min(kDropTile, logits.length - first), whole = count - count % kStep;
-  for (int64_t i = 0; i < whole; i += kStep) write(i, load<NumberBits<Word>>(tile + i));
-  if (whole < count) {
-    NumberBits<Word> rest = {};
-    std::memcpy(&rest, tile + whole, (count - whole) * sizeof(Word));
-    write(whole, rest);
+  for (int64_t i = 0; i < whole; i += kStep) {
+    store(drops + i, drops_of(load<NumberBits<Word>>(tile + i)));
   }
-  store(drops + count, Floats{} - INFINITY);
+  if (kStep < kLanes<float>) store(drops + whole, Floats{} - INFINITY);
+  if (whole < count) {
+    Word copy[kStep];
+    const Word* rest = tile + whole;
+    if (logits.end - rest < kStep) {
+      std::fill_n(copy, kStep, 0);
+      std::memcpy(copy, rest, (count - whole) * sizeof(Word));
+      rest = copy;
+    }
+    const auto lanes = __builtin_convertvector(lane_numbers<Number<Word>>(), NumberDrops<Word>);
+    const auto some = drops_of(load<NumberBits<Word>>(rest));
+    store(drops + whole, lanes < float(count - whole) ? some : -INFINITY);
+  }
   return count;
 }
 
@@ -98,7 +108,8 @@ ARGRED_FN Floats weights_of(Floats exponents) {
 
 // The sum of 2^(scale * (logit - best)) over the window.
 template <typename Word>
-__attribute__((noinline)) double mass_of(Logits<Word> logits, Window<Word> window, float scale) {
+__attribute__((noinline)) double mass_of(const Logits<Word>& logits, Window<Word> window,
+                                         float scale) {
   alignas(kVectorBytes) float drops[kDropTile + kLanes<float>];
   uint64_t upper = 0, lower = 0;
   for (int64_t first = 0; first < logits.length; first += kDropTile) {
@@ -117,9 +128,23 @@ __attribute__((noinline)) double mass_of(Logits<Word> logits, Window<Word> windo
   return (double(upper) + double(lower) / kDigit) / kDigit;
 }
 
+// Of positive, normal floats. The series is that of artanh, on a mantissa between 2^-1/2 and 2^1/2.
+ARGRED_FN Floats logarithms(Floats x) {
+  const Integers exponents = (Integers(x) - std::bit_cast<int32_t>(float(M_SQRT1_2))) >> 23;
+  const auto mantissas = Floats(Integers(x) - exponents * (1 << 23));
+  const Floats ratio = (mantissas - 1) / (mantissas + 1), square = ratio * ratio;
+  const Floats tail = (1 / 5.0f + square * (1 / 7.0f)) + square * square * (1 / 9.0f);
+  const Floats series = (1 + square * (1 / 3.0f)) + square * square * tail;
+  return __builtin_convertvector(exponents, Floats) + ratio * float(2 * M_LOG2E) * series;
+}
+
 // As argred_noise in metal/weights.h.
-ARGRED_FN float noise_of(uint32_t hash) {
-  return -std::log2(-std::log1p(-std::min((float(hash) + 0.5f) * 0x1p-32f, 1 - 0x1p-24f)));
+ARGRED_FN Floats noise_of(Vector<uint32_t> hashes) {
+  const Floats u = lesser_of((__builtin_convertvector(hashes, Floats) + 0.5f) * 0x1p-32f,
+                             Floats{} + (1 - 0x1p-24f));
+  // 1 - u would round away the small uniforms that decide most draws.
+  const Floats series = u * (1 + u * (1 / 2.0f + u * (1 / 3.0f + u * (1 / 4.0f + u * (1 / 5.0f)))));
+  return -logarithms(u < 1 / 16.0f ? series : logarithms(1 - u) * float(-M_LN2));
 }
 
 // At least noise_of, with a margin for rounding. The noise is under -log2 of its uniform, and a
@@ -143,9 +168,10 @@ struct ExponentRange {
 
 template <typename Word>
 struct Contender {
-  float score;
-  Number<Word> logit;
-  uint32_t token;
+  // Every score but -inf beats this one.
+  float score = std::numeric_limits<float>::lowest();
+  Number<Word> logit = 0;
+  uint32_t token = 0;
 
   bool beats(const Contender& other) const {
     if (score != other.score) return score > other.score;
@@ -153,11 +179,12 @@ struct Contender {
   }
 };
 
-// The best of `leader` and the tokens in both the window and the range. Only the few whose bound
-// reaches the leader's score need their noise.
+// The best of `leader` and the tokens in both the window and the range. Only the few vectors whose
+// bounds reach the leader's score need their noise.
 template <typename Word>
-__attribute__((noinline)) Contender<Word> best_scored(Logits<Word> logits, Window<Word> window,
-                                                      ExponentRange range, Scoring scoring,
+__attribute__((noinline)) Contender<Word> best_scored(const Logits<Word>& logits,
+                                                      Window<Word> window, ExponentRange range,
+                                                      const Scoring& scoring,
                                                       Contender<Word> leader) {
   alignas(kVectorBytes) float drops[kDropTile + kLanes<float>];
   for (int64_t first = 0; first < logits.length; first += kDropTile) {
@@ -167,15 +194,17 @@ __attribute__((noinline)) Contender<Word> best_scored(Logits<Word> logits, Windo
                                          : lane_numbers<uint32_t>() + uint32_t(first + i);
       const auto some = load<Floats>(drops + i);
       const Floats counted = some * scoring.filter_scale >= range.least ? some : -INFINITY;
-      const Floats bounds =
-          counted * scoring.scale + noise_bounds(argred_hash(scoring.seed, tokens));
-      for (auto lanes = true_lanes<uint32_t>(bounds >= leader.score); lanes; lanes &= lanes - 1) {
-        const int64_t place = i + std::countr_zero(lanes), position = first + place;
-        if (drops[place] * scoring.filter_scale >= range.limit) continue;
-        const uint32_t token = logits.indices ? logits.indices[position] : uint32_t(position);
-        const float noise = noise_of(argred_hash(scoring.seed, token));
-        const Contender<Word> next = {drops[place] * scoring.scale + noise,
-                                      logit_at(logits, position), token};
+      const auto hashes = argred_hash(scoring.seed, tokens);
+      const Floats bounds = counted * scoring.scale + noise_bounds(hashes);
+      if (!true_lanes<uint32_t>(bounds >= leader.score)) [[likely]]
+        continue;
+
+      const Floats allowed = some * scoring.filter_scale < range.limit ? counted : -INFINITY;
+      const Floats scores = allowed * scoring.scale + noise_of(hashes);
+      const float top = std::max(greatest_lane<float>(scores), leader.score);
+      for (auto lanes = true_lanes<uint32_t>(scores == top); lanes; lanes &= lanes - 1) {
+        const int lane = std::countr_zero(lanes);
+        const Contender<Word> next = {top, logit_at(logits, first + i + lane), tokens[lane]};
         if (next.beats(leader)) leader = next;
       }
     }
