@@ -1,0 +1,142 @@
+"""The cases: between them they reach every kernel body, monoid, plan and element width.
+
+Compiling takes nearly all the time, so the cases share kernel variants where they can. Another
+length, view, k, sampler setting or team size is free. Another op or dtype is a new variant.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import mlx.core as mx
+
+from .. import argreduce, reduce
+from .._backends.gpu import AnyPlan
+from .._backends.gpu.plan import Plan
+from .._backends.gpu.sampling import SamplingPlan
+from .._backends.gpu.top_k_plan import TopKPlan
+from ..sampling import sample, sample_with_logprobs
+from ..topk import argtopk, topk_with_indices
+from .inputs import awkward, columns, logits, misaligned, near_one, odd, sparse, strided, tiny
+
+_Results = mx.array | Sequence[mx.array]
+_Bound = partial[Any]
+Op = Callable[[mx.array], _Results]
+
+
+class Case(NamedTuple):
+    name: str
+    op: Op
+    input: Callable[[], mx.array]
+    plan: AnyPlan | None = None  # None leaves it to the planner
+    tolerance: float = 0  # relative and absolute, for float results
+    reference: Op | None = None  # for an `op` that is not one of the package's
+
+
+def _case(
+    what: str,
+    op: _Bound,
+    make: Callable[[mx.Dtype, int], mx.array],
+    dtype: mx.Dtype,
+    length: int,
+    plan: AnyPlan | None = None,
+    tolerance: float = 0,
+) -> Case:
+    name = f"{op.func.__name__} {str(dtype).rpartition('.')[2]}: {what}"
+    return Case(name, op, partial(make, dtype, length), plan, tolerance)
+
+
+def _along(op: Callable[..., _Results], axis: int = -1) -> _Bound:
+    return partial(op, axis=axis)
+
+
+def _top(k: int, ties: Literal["first", "last"] = "first") -> _Bound:
+    return partial(topk_with_indices, k=k, ties=ties)
+
+
+def _draw(**settings: Any) -> _Bound:
+    return partial(sample_with_logprobs, **settings, key=_KEY)
+
+
+_KEY = mx.random.key(7)
+_F16, _BF16, _F32 = mx.float16, mx.bfloat16, mx.float32
+# Two steps of a half type, and for float32 the error of adding thousands of terms in another order.
+_F16_ERROR, _BF16_ERROR, F32_ERROR = 2**-9, 2**-6, 2e-4
+
+_MAX = _along(argreduce.max_with_indices)
+_NANARGMIN = _along(argreduce.nanargmin, 0)
+_ARG_REDUCTIONS = [
+    _case("planned short rows", _MAX, awkward, _F32, 100),
+    _case("planned long rows", _MAX, awkward, _F32, 20001),
+    _case("a thread a row", _MAX, awkward, _F32, 301, Plan(1, 64)),
+    _case("4 lanes a row", _MAX, awkward, _F32, 301, Plan(4, 8)),
+    _case("a simdgroup a row", _MAX, awkward, _F32, 1001, Plan(32, 2)),
+    _case("a threadgroup a row", _MAX, awkward, _F32, 5001, Plan(256, 1)),
+    _case("wrapped grid", _MAX, awkward, _F32, 1001, Plan(64, 1, max_groups=3)),
+    _case("split rows", _MAX, awkward, _F32, 1001, Plan(32, 1, splits=3)),
+    _case("misaligned view", _MAX, misaligned, _F32, 1001),
+    _case("strided view", _MAX, strided, _F32, 1001),
+    _case("under 8 elements", _MAX, tiny, _F32, 5),
+    _case(
+        "64-bit count", _along(argreduce.argmin), awkward, mx.int64, 999, Plan(8, 4, count_bits=64)
+    ),
+    _case("planned columns", _NANARGMIN, columns, _BF16, 100),
+    _case("a thread a column", _NANARGMIN, columns, _BF16, 301, Plan(1, 32, columns=1)),
+    _case("4 columns", _along(argreduce.argmax, 0), columns, mx.uint8, 301, Plan(8, 8, columns=4)),
+]
+
+_SPLIT_COLUMNS = Plan(2, 7, splits=2, columns=4)
+_FOLDS = [
+    _case("split columns", _along(reduce.sum, 0), columns, _F16, 301, _SPLIT_COLUMNS, _F16_ERROR),
+    _case("planned rows", _along(reduce.sum), awkward, mx.int8, 1001),
+    _case("misaligned view", _along(reduce.mean), misaligned, _BF16, 1001, None, _BF16_ERROR),
+    _case("planned rows", _along(reduce.prod), near_one, _F32, 1001, None, F32_ERROR),
+    _case("planned rows", _along(reduce.prod), odd, mx.uint64, 1001),
+    _case("misaligned view", _along(reduce.max), misaligned, _F16, 1001),
+    _case("strided view", _along(reduce.min), strided, mx.int32, 1001),
+    _case("planned rows", _along(reduce.maxabs), awkward, mx.int16, 1001),
+    _case("planned rows", _along(reduce.any), sparse, mx.bool_, 1001),
+    _case("planned rows", _along(reduce.all), awkward, _F32, 1001),
+    _case("planned long rows", _along(reduce.logsumexp), awkward, _F32, 20001, None, F32_ERROR),
+]
+
+_BOTTOM = partial(argtopk, k=300, largest=False)
+_TOP_K = [
+    _case("planned short rows", _top(8), awkward, _BF16, 100),
+    _case("4 lanes a row", _top(16, "last"), strided, _BF16, 16, TopKPlan("short", 4, 4)),
+    _case("under 8 elements", _top(3), tiny, _BF16, 5),
+    _case("select, sort by counting", _top(5), awkward, _F32, 3001),
+    # The rows with ties crowd a bin, which sends them on to the merge sort.
+    _case("select, sort by bins or merging", _top(200), awkward, _F32, 3001),
+    _case("select from a misaligned view", _top(40, "last"), misaligned, _F32, 3001),
+    _case("select from a strided view", _top(40), strided, _F32, 3001),
+    _case("planned tiles, large k", _top(1000), awkward, _F32, 12001),
+    _case("planned merge", _top(3000), awkward, _F32, 3001),
+    _case("select, then merge", _BOTTOM, awkward, mx.int64, 3001, TopKPlan("select-merge", 128, 1)),
+    _case("merge", _BOTTOM, awkward, mx.int64, 700, TopKPlan("merge", 128, 1, max_groups=5)),
+]
+
+_SETTINGS = {
+    "tiles": _draw(temperature=0.8),
+    "greedy": _draw(temperature=0),
+    "listed top-k": _draw(top_k=40),
+    "listed top-k and top-p": _draw(top_k=100, top_p=0.5),
+    "unlisted top-k and top-p": _draw(top_k=300, top_p=0.5, temperature=2),
+    "top-p": _draw(top_p=0.3),
+    "min-p": _draw(min_p=0.05),
+}
+_NUCLEUS = partial(sample, top_p=0.6, key=_KEY)
+_SAMPLING = [
+    *(_case(what, op, logits, _BF16, 5001, None, F32_ERROR) for what, op in _SETTINGS.items()),
+    _case("under 8 elements", _draw(top_p=0.9), tiny, _BF16, 5, None, F32_ERROR),
+    _case("narrow teams", _NUCLEUS, logits, _F32, 5001, SamplingPlan(4, 256, max_groups=3)),
+]
+
+CASES = [*_ARG_REDUCTIONS, *_FOLDS, *_TOP_K, *_SAMPLING]
+
+# MLX has float64 on the CPU alone.
+FLOAT64_CASES = [
+    _case("rows", _MAX, awkward, mx.float64, 1001),
+    _case("rows", _top(40), awkward, mx.float64, 1001),
+    _case("columns", _along(reduce.sum, 0), columns, mx.float64, 301, None, 1e-10),
+]
