@@ -183,6 +183,6 @@ struct ArgredLogSumExp {
     return {peak, ArgredFloatSum::simd(mass_under(total, peak))};
   }
   static ARGRED_FN float result(Total total) {
-    return total.peak + log(ArgredFloatSum::result(total.mass));
+    return total.peak + argred_log(ArgredFloatSum::result(total.mass));
   }
 };

@@ -3,7 +3,7 @@
 #include "elements.h"
 
 #define ARGRED_LOG2_E 1.44269504088896341f
-#define ARGRED_FLOAT_MAX 0x1.fffffep127f
+#define ARGRED_FLOAT_MAX 3.40282347e38f
 #define ARGRED_MINUS_INFINITY argred_float_from_bits(0xff800000u)
 #define ARGRED_NAN argred_float_from_bits(0x7fc00000u)
 

@@ -26,7 +26,8 @@ ARGRED_FN ArgredRowPack argred_draw(Pool pool, uint32_t pack) {
     const ArgredPack<uint32_t, 4> words = {
         {item.pack.words[0], item.pack.words[1], item.pack.words[2], item.pack.words[3]}};
     const uint32_t word = argred_pick(words, pack % 4);
-    item = {{{word, word, word, word}}, item.first + pack % 4 * (ARGRED_PACK_LENGTH / 4)};
+    item =
+        ArgredRowPack{{{word, word, word, word}}, item.first + pack % 4 * (ARGRED_PACK_LENGTH / 4)};
   }
   return item;
 }

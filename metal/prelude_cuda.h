@@ -74,6 +74,10 @@ ARGRED_FN float argred_fast_log2(float number) {
   return number;
 }
 
+ARGRED_FN float argred_log(float number) { return log(number); }
+
+ARGRED_FN float argred_log2(float number) { return log2(number); }
+
 ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - __clz(value); }
 
 ARGRED_FN uint32_t argred_trailing_zeros(uint32_t value) { return __ffs(value) - 1; }

@@ -1,6 +1,7 @@
 // What the kernels need from Metal. prelude_cuda.h defines the same names.
 
-#define ARGRED_FN inline
+// Forces inlining, without which ranks are not constants and structs of arrays leave the registers.
+#define ARGRED_FN METAL_FUNC
 #define ARGRED_UNROLL _Pragma("clang loop unroll(full)")
 #define ARGRED_NO_UNROLL
 
@@ -67,7 +68,13 @@ ARGRED_FN float argred_half_from_bits(uint16_t bits) { return float(as_type<half
 
 ARGRED_FN float argred_fast_exp2(float exponent) { return fast::exp2(exponent); }
 
-ARGRED_FN float argred_fast_log2(float number) { return fast::log2(number); }
+// Metal's fast logarithms are undefined at zero.
+ARGRED_FN float argred_fast_log2(float number) { return fast::log2(max(number, 1e-37f)); }
+
+// These also take zero, infinity and NaN. A plain `log` may be the fast one even in safe math mode.
+ARGRED_FN float argred_log(float number) { return precise::log(number); }
+
+ARGRED_FN float argred_log2(float number) { return precise::log2(number); }
 
 ARGRED_FN uint32_t argred_bit_length(uint32_t value) { return 32 - clz(value); }
 

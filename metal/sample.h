@@ -51,7 +51,8 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
                                     ArgredSharedRoom room, ArgredExchange exchange) {
   const ArgredGroup group = exchange.group;
   const uint32_t length = tiled.row.length;
-  ArgredCandidates candidates = {sampler, length, 0, log2(sampler.min_p), {0, 0}, false, 0, 0};
+  ArgredCandidates candidates = {sampler, length, 0, argred_log2(sampler.min_p),
+                                 {0, 0},  false,  0, 0};
   candidates.unit = float(uint64_t(1) << (62 - argred_bit_length(length)));
 
   if (!argred_lists_tokens(sampler)) {
@@ -87,7 +88,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   if (listed) {
     mine = room.entries[min(group.me, k - 1)];
     const ArgredEntry first = room.entries[0];
-    pick = {~argred_mirror(first.tie, length, false), first.key, 0};
+    pick = ArgredPick{~argred_mirror(first.tie, length, false), first.key, 0};
   }
   if (!argred_is_finite(candidates.best)) return {~uint32_t(pick.rank), ARGRED_NAN};
   const uint32_t index = argred_mirror(mine.tie, length, candidates.ties_last);
@@ -106,8 +107,8 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
                                                          sampler.filter_scale, candidates, exchange)
                                        : argred_group_sum(own.mass, exchange));
     // The margin is far above the rounding by which two sums of the same tokens can differ.
-    nucleus = {mass * sampler.top_p,
-               whole_row ? mass * (1.001f - sampler.top_p) : -ARGRED_MINUS_INFINITY};
+    nucleus = ArgredNucleus{mass * sampler.top_p,
+                            whole_row ? mass * (1.001f - sampler.top_p) : -ARGRED_MINUS_INFINITY};
   }
 
   ARGRED_NO_UNROLL
@@ -128,7 +129,8 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   if (ARGRED_LOGPROBS) {
     const uint64_t mass =
         argred_row_mass(tiled, ARGRED_PLAIN_MASS, ARGRED_LOG2_E, candidates, exchange);
-    token.logprob = argred_logit(pick.key) - candidates.best - log(float(mass) / candidates.unit);
+    token.logprob =
+        argred_logit(pick.key) - candidates.best - argred_log(float(mass) / candidates.unit);
   }
   return token;
 }

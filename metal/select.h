@@ -50,13 +50,16 @@ template <typename Pointer, typename Entries, typename List>
 ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best,
                                  ArgredSettings top, ArgredRoom<Entries, List> room,
                                  ArgredGroup group) {
+  typedef ArgredPool<Pointer, List> Pool;
   argred_clear_bins(group);
   const uint32_t tiles = ((argred_pack_count(row) - 1) >> top.bits) + 1;
   ArgredCollector<ArgredRoom<Entries, List>> collector = {
       room, top.flags != 0 && tiles > room.max_tiles, {0, 0}, group.bins + ARGRED_BINS};
-  ArgredPool<Pointer, List> pool = {row, top.ties_last, 0, false, room.tiles, top.bits, false};
+  Pool pool = {row, top.ties_last, 0, false, room.tiles, top.bits, false};
   // The tiles' best are aligned and padded, so wide loads read them all.
-  if (collector.among_tiles) pool.row = {tile_best, row.axes, 0, tiles, tiles};
+  if (collector.among_tiles) {
+    pool.row = ArgredPackedRow<Pointer>{tile_best, row.axes, 0, tiles, tiles};
+  }
   pool.packs = argred_pack_count(pool.row);
   // A model's likely tokens crowd into a few packs of tiles, whose best alone would estimate badly.
   pool.quartered =
@@ -73,7 +76,7 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
   // One loop serves the tiles and then the elements, so that each pass is compiled once.
   ARGRED_NO_UNROLL
   for (;; collector.counter++) {
-    collector.floor = {0, estimate.range.low};
+    collector.floor = ArgredEntry{0, estimate.range.low};
     if (!estimate.tight) {
       collector.floor = argred_threshold(pool, estimate.range, top.k, collector.limit(), group);
     }
@@ -86,7 +89,7 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
 
     // The tiles' threshold is the next estimate, and a tight one unless it fell among ties.
     collector.among_tiles = false;
-    estimate = {{collector.floor.key, estimate.range.high}, collector.floor.tie == 0};
-    pool = {row, top.ties_last, count << top.bits, true, room.tiles, top.bits, false};
+    estimate = ArgredEstimate{{collector.floor.key, estimate.range.high}, collector.floor.tie == 0};
+    pool = Pool{row, top.ties_last, count << top.bits, true, room.tiles, top.bits, false};
   }
 }

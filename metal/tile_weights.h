@@ -4,7 +4,7 @@
 #include "weights.h"
 
 // Masses add up in fixed point, whose order does not matter. This is the mass of the tile's best.
-#define ARGRED_TILE_UNIT 0x1p24f
+#define ARGRED_TILE_UNIT float(1 << 24)
 
 struct ArgredTileWeights {
   ArgredElements::Bits best;

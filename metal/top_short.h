@@ -32,7 +32,8 @@ ARGRED_FN ArgredHand argred_deal(Pointer row, ArgredAxes axes, ArgredSettings se
     const uint32_t tie = argred_mirror(index, settings.length, settings.ties_last);
     const ArgredEntry entry = argred_short_entry(ArgredElements::key(elements[i]), tie);
     const bool real = index < settings.length;
-    hand.entries[i] = {real ? entry.tie : ArgredWord(0), real ? entry.key : ArgredWord(0)};
+    hand.entries[i] =
+        ArgredEntry{real ? entry.tie : ArgredWord(0), real ? entry.key : ArgredWord(0)};
   }
   return hand;
 }
@@ -56,6 +57,6 @@ ARGRED_FN ArgredEntry argred_team_best(ArgredEntry mine, uint32_t lanes) {
 ARGRED_FN ArgredHand argred_drop_first(ArgredHand hand) {
   ARGRED_UNROLL
   for (int i = 0; i + 1 < ARGRED_ITEMS; i++) hand.entries[i] = hand.entries[i + 1];
-  hand.entries[ARGRED_ITEMS - 1] = {0, 0};
+  hand.entries[ARGRED_ITEMS - 1] = ArgredEntry{0, 0};
   return hand;
 }

@@ -74,7 +74,7 @@ ARGRED_FN float argred_logit(ArgredWord key) {
 // Minus the logarithm of an exponential variate. The uniform behind it stays strictly inside (0,
 // 1).
 ARGRED_FN float argred_noise(uint32_t hash) {
-  const float u = min((float(hash) + 0.5f) * 0x1p-32f, 1 - 0x1p-24f);
+  const float u = min((float(hash) + 0.5f) * (1 / 4294967296.0f), 1 - 1 / 16777216.0f);
   // 1 - u would round away the small uniforms that decide most draws.
   const float series = u * (1 + u * (1 / 2.0f + u * (1 / 3.0f + u * (1 / 4.0f + u * (1 / 5.0f)))));
   return -argred_fast_log2(u < 1 / 16.0f ? series : argred_fast_log2(1 - u) * -(1 / ARGRED_LOG2_E));

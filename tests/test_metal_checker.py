@@ -237,6 +237,7 @@ o[i] = atomic_load_explicit(a, {RELAXED});
     ),
     case("aligned scratch", 0, f"alignas(16) {SHARED} o[i] = uintptr_t(s) % 16;"),
     case("32 KB", 1, "threadgroup float s[8192]; o[i] = s[i] = 1;"),
+    case("logarithms of zero", 1, "o[i] = isnan(log(0.0f)) && isinf(precise::log(0.0f));"),
     case("constant table", IDS % 2, "o[i] = table[i % 2];", "constant float table[2] = {0, 1};"),
     case("vector load", 7, "o[i] = ((const device float4*)x)[1].w;"),
     case("packed load", 4, "o[i] = float4(*(const device packed_float4*)x).w;", skip=1),

@@ -74,10 +74,13 @@ __INTEGER_FUNCTIONS(ulong, ulong)
   inline T sqrt(T x) { return T(__builtin_sqrtf(x)); }           \
   inline T exp(T x) { return T(__builtin_expf(x)); }             \
   inline T exp2(T x) { return T(__builtin_exp2f(x)); }           \
-  inline T log(T x) { return T(__builtin_logf(x)); }             \
-  inline T log2(T x) { return T(__builtin_log2f(x)); }           \
   inline T atan2(T y, T x) { return T(__builtin_atan2f(y, x)); } \
   inline T fma(T a, T b, T c) { return T(__builtin_fmaf(a, b, c)); }
+
+// Only the precise logarithms are defined at zero, and the plain names may mean the fast ones.
+#define __LOGARITHMS(T, is_defined)                                     \
+  inline T log(T x) { return T(is_defined ? __builtin_logf(x) : NAN); } \
+  inline T log2(T x) { return T(is_defined ? __builtin_log2f(x) : NAN); }
 
 #define __FLOAT_TESTS(T)                                            \
   inline T select(T a, T b, bool take_b) { return take_b ? b : a; } \
@@ -87,16 +90,20 @@ __INTEGER_FUNCTIONS(ulong, ulong)
 
 __FLOAT_FUNCTIONS(half)
 __FLOAT_FUNCTIONS(float)
+__LOGARITHMS(half, true)
+__LOGARITHMS(float, x > 0)
 __FLOAT_TESTS(half)
 __FLOAT_TESTS(bfloat)
 __FLOAT_TESTS(float)
 
 namespace fast {
 __FLOAT_FUNCTIONS(float)
-}
+__LOGARITHMS(float, x > 0)
+}  // namespace fast
 namespace precise {
 __FLOAT_FUNCTIONS(float)
-}
+__LOGARITHMS(float, true)
+}  // namespace precise
 
 // Names that Metal's library has and this one does not model. Declaring them makes a kernel's own
 // function or type of the same name ambiguous, as it can be on a Mac.
