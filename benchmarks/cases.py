@@ -168,6 +168,17 @@ SUITES = {
         Case("logsumexp", (4096, 32000), BF16),
         Case("logsumexp", (4096, 4096), F32, 0),
     ],
+    "tenfold": [
+        Case(op, (rows, length * factor), BF16, k=k)
+        for op, rows, length, k in [
+            ("argmax", 64, VOCABULARY, None),
+            ("argtopk", 64, VOCABULARY, 50),
+            ("argtopk", 64, 131072, 2048),
+            ("logsumexp", 64, VOCABULARY, None),
+            ("sample", 64, VOCABULARY, None),
+        ]
+        for factor in (1, 10)
+    ],
     "argmax-cpu": [
         Case("argmax", (1, 10), F32),
         Case("argmax", (1, VOCABULARY), BF16),

@@ -75,6 +75,8 @@ def _check(case: Case, ours: Ours, peers: list[Library]) -> tuple[float, int]:
     first_call = perf_counter() - start
     scratch = mx.get_peak_memory() - before - (case.cost.bytes - case.input_bytes)
 
+    if case.op == "sample":  # each library draws its own tokens
+        return first_call, max(scratch, 0)
     with mlx_argred.stock_ops():
         answers = {"stock_ops()": getattr(mlx_argred, case.op)(a, **case.arguments)}
     if case.has_indices and not mx.array_equal(_last(answers["stock_ops()"]), _last(result)):

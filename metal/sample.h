@@ -118,7 +118,9 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
                         candidates.better_pick(none, ArgredElements::with_key(mine.key), index),
                         exchange)
                   : argred_draw_from_tiles(tiled, candidates, exchange);
-    if (sampler.top_p >= 1 || argred_logit(pick.key) == candidates.best) break;
+    if (sampler.top_p >= 1 ||
+        argred_key_of(argred_logit(pick.key), true) == argred_key_of(candidates.best, true))
+      break;
     candidates.lowest_key = pick.key + 1;
     accepted = listed ? float(argred_group_sum(mine.key > pick.key ? own.mass : uint64_t(0),
                                                exchange)) < nucleus.inside

@@ -75,3 +75,11 @@ def test_a_sum_of_more_than_2_to_the_31_elements(lazy_target, large):
     assert mlx_argred.sum(large).item() == 24
     assert mlx_argred.max(large[:, 7:]).item() == 9
     assert mlx_argred.mean(large).item() == pytest.approx(24 / large.size)
+
+
+@needs_gpu
+def test_sampling_from_more_than_2_to_the_31_logits(large):
+    logits = large.astype(mx.float16) * 10
+    for settings in ({}, {"top_k": 5}, {"top_p": 0.5}):
+        tokens = mlx_argred.sample(logits, temperature=0.1, **settings)
+        assert tokens[-2:].tolist() == [40000, 65535]

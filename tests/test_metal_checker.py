@@ -189,6 +189,11 @@ def test_a_planted_bug_faults(outcome, source, header, options):
         run(source, header, **options)
 
 
+def test_a_tiny_input_at_an_odd_offset_faults():
+    with pytest.raises(Fault, match="constant space is misaligned"):
+        run("o[i] = x[0];", x=mx.zeros(16, mx.float16)[1:5])
+
+
 CASTS = """
 template <class To, class T> const device To* cast(const device T* p) {
   return (const device To*)p;

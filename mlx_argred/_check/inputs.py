@@ -49,8 +49,8 @@ def strided(dtype: mx.Dtype, length: int) -> mx.array:
 
 
 def tiny(dtype: mx.Dtype, length: int) -> mx.array:
-    """One row. Metal binds an input of under 8 elements in constant space."""
-    return mx.round(noise(1, length)).astype(dtype)
+    """One row at an odd offset. Metal binds an input of under 8 elements in constant space."""
+    return mx.round(noise(1, length + 1)).astype(dtype)[:, 1:]
 
 
 def near_one(dtype: mx.Dtype, length: int) -> mx.array:

@@ -8,6 +8,8 @@ import math
 import mlx.core as mx
 import numpy as np
 
+from .errors import Fault
+
 OUTPUT_ALIGNMENT = 16
 # Unowned bytes around an output, so that a short overrun cannot land in another buffer.
 OUTPUT_MARGIN = 256
@@ -41,6 +43,8 @@ def bind_input(
     view = _numpy_view(x)
     if row_contiguous and not view.flags.c_contiguous:
         view = view.copy()
+    if view.size < 8 and view.ctypes.data % 4:
+        raise Fault("an input in constant space is misaligned: its offset must be a multiple of 4")
     views = [view]
     if view.ndim:
         layout = (

@@ -1,6 +1,7 @@
 """The GPU backend: one set of kernel files, run through Metal or CUDA."""
 
 from functools import cache
+from math import prod
 from typing import NamedTuple, TypeVar
 
 import mlx.core as mx
@@ -48,7 +49,9 @@ class _Launcher(NamedTuple):
     forced: AnyPlan | None
 
     def prepare(self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream) -> Function:
-        view = View(shape, request.axes)
+        # Metal binds under 8 elements in constant space, where an offset must be a multiple of 4.
+        realign = self.kernels.dialect == "metal" and dtype.size < 4 and prod(shape) < 8
+        view = View(shape, request.axes, realign)
         if isinstance(request, TopK):
             top_plan = self._or_forced(plan_top_k(view.problem(dtype), request.k, self.device))
             return prepare_top_k(self.kernels, top_plan, view, shape, dtype, request, stream)

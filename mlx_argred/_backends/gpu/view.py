@@ -15,7 +15,8 @@ _MAX_LENGTH = 2**31 - 1
 class View:
     """For inputs of one shape. Without unit axes, (n,), (1, n) and (1, 1, n) share a kernel."""
 
-    def __init__(self, shape: Shape, axes: tuple[int, ...]) -> None:
+    def __init__(self, shape: Shape, axes: tuple[int, ...], realign: bool = False) -> None:
+        self._realign = realign
         units = [axis for axis, size in enumerate(shape) if size == 1]
         kept = [axis for axis, size in enumerate(shape) if size > 1 and axis not in axes]
         reduced = [axis for axis in axes if shape[axis] > 1]
@@ -42,7 +43,10 @@ class View:
         return Problem(self.outputs, self.length, self.inner, dtype.size)
 
     def of(self, a: mx.array, stream: Stream) -> mx.array:
-        """Copies nothing, unless the input has too many axes."""
+        """Copies nothing, unless the input has too many axes or must be realigned."""
         if not self._in_order:
             a = mx.transpose(a, self._order, stream=stream)
-        return mx.reshape(a, self._shape, stream=stream)
+        a = mx.reshape(a, self._shape, stream=stream)
+        if self._realign:  # unlike an elementwise op, this cannot take over the input's buffer
+            a = mx.split(mx.concatenate([a, a], stream=stream), 2, stream=stream)[0]
+        return a
