@@ -10,7 +10,8 @@ add_compile_options(-ffp-contract=off)
 find_package(Threads REQUIRED)
 
 add_library(argred_core STATIC
-  arg_reduce.cpp isa.cpp layout.cpp plan.cpp sample.cpp threads.cpp top_k.cpp top_k_plan.cpp)
+  arg_reduce.cpp fold.cpp isa.cpp layout.cpp plan.cpp sample.cpp threads.cpp
+  top_k.cpp top_k_plan.cpp)
 target_compile_features(argred_core PUBLIC cxx_std_20)
 target_link_libraries(argred_core PUBLIC Threads::Threads)
 

@@ -124,13 +124,7 @@ void arg_reduce_words(const Engine& engine, ArgredOrder<Word> order, const Layou
     Winners<Word> winners;
     for (int64_t number = begin; number < end; number++) {
       const Tile tile = plan.tile(number);
-      const Panel<Word> panel = {.data = data + tile.origin.input,
-                                 .count = tile.count,
-                                 .pitch = plan.across.stride.input,
-                                 .length = tile.length,
-                                 .step = plan.along.stride.input,
-                                 .end = data + layout.end,
-                                 .width = plan.width};
+      const Panel<Word> panel = plan.panel(tile, data, data + layout.end);
       search(order, panel, winners);
       outputs.add(tile.origin, panel, winners);
     }

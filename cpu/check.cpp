@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "arg_reduce.h"
+#include "check_fold.h"
 #include "check_sample.h"
 #include "top_k.h"
 
@@ -145,7 +146,7 @@ int count_failures(ArgredKind kind, int exponent = 0) {
   int failures = 0;
   for (int trial = 0; trial < kViewsPerDtype; trial++) {
     const View view = random_view();
-    const std::vector<Word> bits = random_bits<Word>(view.span);
+    std::vector<Word> bits = random_bits<Word>(view.span);
     const Word* data = bits.data() + view.first;
     const Layout layout = make_layout(view.shape, view.strides, view.reduced);
     const auto rows = rows_of(view, data, layout.outputs);
@@ -174,6 +175,15 @@ int count_failures(ArgredKind kind, int exponent = 0) {
       top_k(engine, ordering, make_layout(view.shape, view.strides, view.reduced, selection.k),
             selection, data, indices, values);
     });
+
+    Folding folding = {FoldOp(trial % 9), kind, ordering.width, exponent};
+    if (kind == ARGRED_FLOAT) {
+      // A long product of floats overflows or not by the order of its factors.
+      if (folding.op == FoldOp::kProd) folding.op = FoldOp::kSum;
+      if (is_arithmetic(folding.op)) tame(bits, exponent);
+    }
+    failures +=
+        count_fold_failures<Number>(folding, layout, data, rows_of(view, data, layout.outputs));
   }
   return failures;
 }

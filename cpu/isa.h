@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "draw.h"
+#include "folding.h"
 #include "order.h"
 #include "panel.h"
 #include "shortlist.h"
@@ -35,6 +36,8 @@ struct Kernels {
   Search<Word> search_short_rows;
   Search<Word> search_columns;
   Search<Word> search_bundles;
+
+  FoldKernels<Word> (*fold_kernels)(const Folding&);
 
   // Top-k.
   void (*top_lanes)(const ArgredOrder<Word>&, const Panel<Word>&, int64_t k, bool ties_last,

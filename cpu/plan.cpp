@@ -73,18 +73,17 @@ Plan::Plan(const Layout& layout, int element_bytes, Budget budget) {
   const int64_t line_bytes =
       width * (along.size * (packed ? kPackingBytes : element_bytes) + kOutputBytes);
   threads = budget.threads_for(double(lines) * line_bytes);
-  const int64_t wanted_tiles = threads == 1 ? 1 : threads * kTilesPerThread;
 
   // Threads take different lines where they can, since those need no merge.
   const int64_t most = columns && packed ? kMaxPackedLines : kMaxPanelBytes / element_bytes / width;
-  int64_t count = std::clamp<int64_t>(lines / wanted_tiles, 1, most);
+  int64_t count = std::clamp<int64_t>(lines / wanted_tiles(), 1, most);
   if (columns) count = std::min(std::max(lines / threads, kMinStripBytes / element_bytes), most);
   const int64_t granule = columns || traversal == Traversal::kShortRows ? kFullVector : 1;
   count = ceil_div(ceil_div(across.size, ceil_div(across.size, count)), granule) * granule;
   const int64_t strips = ceil_div(across.size, count);
 
   const int64_t most_parts = std::max<int64_t>(along.size / kFullVector, 1);
-  const int64_t parts = std::min(ceil_div(wanted_tiles, panels * strips), most_parts);
+  const int64_t parts = std::min(ceil_div(wanted_tiles(), panels * strips), most_parts);
 
   tiles = panels * strips * parts;
   merges = parts > 1 || (across.size > 1 && across.reduced()) ||
@@ -95,6 +94,15 @@ Plan::Plan(const Layout& layout, int element_bytes, Budget budget) {
   for (Axis axis : others) cuts_.push_back({axis, Role::kOther, 1, axis.size});
   std::ranges::sort(cuts_, {},
                     [](const Cut& cut) { return std::abs(cut.axis.stride.input) * cut.piece; });
+}
+
+int64_t Plan::wanted_tiles() const { return threads == 1 ? 1 : threads * kTilesPerThread; }
+
+int64_t Plan::group_by_outputs() {
+  std::ranges::stable_partition(cuts_, &Axis::reduced, &Cut::axis);
+  int64_t run = 1;
+  for (const Cut& cut : cuts_) run *= cut.axis.reduced() ? cut.pieces : 1;
+  return run;
 }
 
 Tile Plan::tile(int64_t number) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "layout.h"
+#include "panel.h"
 #include "threads.h"
 
 namespace argred {
@@ -24,6 +25,24 @@ class Plan {
 
   // Tiles are numbered in the order of memory.
   Tile tile(int64_t number) const;
+
+  // Numbers the tiles that have the same outputs in a run instead, and returns a run's length.
+  int64_t group_by_outputs();
+
+  // How many pieces of work keep the threads busy.
+  int64_t wanted_tiles() const;
+
+  // A tile of the input that starts at `data`.
+  template <typename Word>
+  Panel<Word> panel(Tile tile, const Word* data, const Word* end) const {
+    return {.data = data + tile.origin.input,
+            .count = tile.count,
+            .pitch = across.stride.input,
+            .length = tile.length,
+            .step = along.stride.input,
+            .end = end,
+            .width = width};
+  }
 
   Traversal traversal;
   Axis along;   // the reduced axis that a line follows

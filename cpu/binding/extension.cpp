@@ -8,6 +8,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "folds.h"
 #include "primitive.h"
 #include "sampler.h"
 #include "searches.h"
@@ -32,14 +33,23 @@ Arrays bind_arg_reduce(const Engine& engine, const mx::array& a, FormatTuple for
   auto& [axes, keepdims, order, with_values] = request;
   const auto [largest, skip_nan] = order;
   const Ordering ordering = ordering_of(format, largest, skip_nan);
-  return start(engine, a, ArgReduction{{std::move(axes), ordering, with_values}, keepdims}, stream);
+  return start(engine, a, ArgReduction{{{std::move(axes)}, ordering, with_values}, keepdims},
+               stream);
+}
+
+// `op` is a place in FoldOp of base.py.
+Arrays bind_fold(const Engine& engine, const mx::array& a, FormatTuple format, int op,
+                 mx::Dtype dtype, std::vector<int> axes, bool keepdims, mx::StreamOrDevice stream) {
+  const auto [kind, width, exponent] = format;
+  const Folding folding = {FoldOp(op), ArgredKind(kind), width, exponent};
+  return start(engine, a, Fold{{std::move(axes)}, keepdims, folding, dtype, false}, stream);
 }
 
 Arrays bind_top_k(const Engine& engine, const mx::array& a, FormatTuple format, TopKTuple request,
                   mx::StreamOrDevice stream) {
   auto& [axes, k, largest, ties_last, with_values] = request;
   const Ordering ordering = ordering_of(format, largest, false);
-  return start(engine, a, TopK{{std::move(axes), ordering, with_values}, k, ties_last}, stream);
+  return start(engine, a, TopK{{{std::move(axes)}, ordering, with_values}, k, ties_last}, stream);
 }
 
 // Sampling of base.py.
@@ -76,6 +86,8 @@ NB_MODULE(_native, m) {
           "isa"_a, "threads"_a, "bytes_per_thread"_a = kBytesPerThread)
       .def_prop_ro("isa", [](const Engine& self) { return self.isa->name; })
       .def_prop_ro("threads", [](const Engine& self) { return self.budget.threads; })
+      .def("fold", bind_fold, "a"_a, "format"_a, "op"_a, "dtype"_a, "axes"_a, "keepdims"_a,
+           "stream"_a.none())
       .def("arg_reduce", bind_arg_reduce, "a"_a, "format"_a, "reduction"_a, "stream"_a.none())
       .def("sample", bind_sample, "arrays"_a, "format"_a, "request"_a, "stream"_a.none())
       .def("top_k", bind_top_k, "a"_a, "format"_a, "request"_a, "stream"_a.none());

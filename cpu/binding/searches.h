@@ -21,13 +21,15 @@ inline Layout layout_of(const mx::array& a, const std::vector<int>& reduced_axes
                      ranks);
 }
 
-// What the searches of base.py have in common.
-struct Request {
+// What every request of base.py has.
+struct ReducedAxes {
   std::vector<int> axes;
-  Ordering ordering;
-  bool with_values;
 
-  bool operator==(const Request&) const = default;
+  bool operator==(const ReducedAxes&) const = default;
+
+  bool is_empty(const mx::array& a) const {
+    return std::ranges::any_of(axes, [&](int axis) { return a.shape(axis) == 0; });
+  }
 
   std::vector<int> kept_axes(const mx::array& a) const {
     std::vector<int> kept;
@@ -45,6 +47,33 @@ struct Request {
     return shape;
   }
 
+  mx::Shape reduced_shape(const mx::array& a, bool keepdims) const {
+    if (!keepdims) return kept_shape(a);
+    mx::Shape shape = a.shape();
+    for (int axis : axes) shape[axis] = 1;
+    return shape;
+  }
+
+  // Makes room for a new axis, and returns how many of `axes` come before it.
+  int insert_axis(int new_axis) {
+    for (int& axis : axes) axis += axis >= new_axis;
+    return int(std::ranges::lower_bound(axes, new_axis) - axes.begin());
+  }
+
+  // Adapts to an input with a new `batch_axis`, and returns that axis's place in the result.
+  int batch_reduction(int batch_axis, bool keepdims) {
+    const int before = insert_axis(batch_axis);
+    return batch_axis - (keepdims ? 0 : before);
+  }
+};
+
+// What the searches have in common.
+struct Request : ReducedAxes {
+  Ordering ordering;
+  bool with_values;
+
+  bool operator==(const Request&) const = default;
+
   // Lengths are checked again here, because a shapeless trace replays without the Python checks.
   int64_t length(const mx::array& a) const {
     int64_t product = 1;
@@ -53,12 +82,6 @@ struct Request {
       throw std::overflow_error("[mlx_argred] An index can address at most 2^31 - 1 elements.");
     }
     return product;
-  }
-
-  // Makes room for a new axis, and returns how many of `axes` come before it.
-  int insert_axis(int new_axis) {
-    for (int& axis : axes) axis += axis >= new_axis;
-    return int(std::ranges::lower_bound(axes, new_axis) - axes.begin());
   }
 
   // The elements that `picks` point at along their last axis, from ops that MLX can differentiate.
@@ -82,17 +105,10 @@ struct ArgReduction : Request {
 
   mx::Shape result_shape(const mx::array& a) const {
     if (length(a) == 0) throw std::invalid_argument("[mlx_argred] Cannot reduce an empty axis.");
-    if (!keepdims) return kept_shape(a);
-    mx::Shape shape = a.shape();
-    for (int axis : axes) shape[axis] = 1;
-    return shape;
+    return reduced_shape(a, keepdims);
   }
 
-  // Adapts to an input with a new `batch_axis`, and returns that axis's place in the result.
-  int batch(int batch_axis) {
-    const int before = insert_axis(batch_axis);
-    return batch_axis - (keepdims ? 0 : before);
-  }
+  int batch(int batch_axis) { return batch_reduction(batch_axis, keepdims); }
 
   mx::array gather(const mx::array& a, const mx::array& indices, mx::Stream s) const {
     if (axes.empty()) return a;

@@ -54,7 +54,7 @@ ARGRED_FN bool readable_in_place(const Panel<Word>& band) {
 
 // `band` with its lines side by side in `buffer`, and its rows padded to a vector.
 template <typename Word>
-Panel<Word> packed(const Panel<Word>& band, Word* buffer) {
+__attribute__((noinline)) Panel<Word> packed(const Panel<Word>& band, Word* buffer) {
   const int64_t width = std::max<int64_t>(band.count, kLanes<Word>);
   for (int64_t row = 0; row < band.length; row++) {
     store(buffer + row * width, Vector<Word>{});
@@ -64,21 +64,31 @@ Panel<Word> packed(const Panel<Word>& band, Word* buffer) {
 }
 
 template <typename Word>
+ARGRED_FN int64_t band_rows(const Panel<Word>& panel) {
+  return panel.count <= kNarrowVectors * kLanes<Word> ? kNarrowBandRows : kBandRows;
+}
+
+// `rows` rows of `panel` from `first` on, in place or in `buffer`, ready for vector loads.
+template <typename Word>
+ARGRED_FN Panel<Word> band_at(Panel<Word> panel, int64_t first, int64_t rows, Word* buffer) {
+  panel.data = panel.at(0, first);
+  panel.length = rows;
+  return readable_in_place(panel) ? panel : packed(panel, buffer);
+}
+
+template <typename Word>
 void search_bands(const ArgredOrder<Word>& shared_order, const Panel<Word>& panel,
                   Winners<Word>& winners) {
   const ArgredOrder<Word> order = local_order(shared_order);
   const int64_t count = panel.count;
-  const int64_t rows = count <= kNarrowVectors * kLanes<Word> ? kNarrowBandRows : kBandRows;
+  const int64_t rows = band_rows(panel);
   alignas(kVectorBytes) Word buffer[kBandRows * kMaxLines<Word>];
   PanelLeaders<Word> leaders;
 
   for (int64_t base = 0; base < panel.length; base += kCountable<Word>) {
     const int64_t stop = std::min(base + kCountable<Word>, panel.length);
     for (int64_t row = base; row < stop; row += rows) {
-      Panel<Word> band = panel;
-      band.data = panel.at(0, row);
-      band.length = std::min(rows, stop - row);
-      if (!readable_in_place(band)) band = packed(band, buffer);
+      const Panel<Word> band = band_at(panel, row, std::min(rows, stop - row), buffer);
       add_band(order, band, Word(row - base), leaders);
     }
     for (int64_t line = 0; line < count; line++) {

@@ -5,6 +5,7 @@
 #include "bundles.h"
 #include "columns.h"
 #include "draw_row.h"
+#include "folds.h"
 #include "long_rows.h"
 #include "rank.h"
 #include "short_rows.h"
@@ -19,6 +20,7 @@ constexpr Kernels<Word> kKernels = {
     .search_short_rows = search_short_rows<Word>,
     .search_columns = search_columns<Word>,
     .search_bundles = search_bundles<Word>,
+    .fold_kernels = fold_kernels<Word>,
     .top_lanes = top_lanes<Word>,
     .admit = admit<Word>,
     .rank = rank<WideKey<Word>>,

@@ -19,6 +19,16 @@ class Engine:
     def arg_reduce(
         self, a: mx.array, format: Format, reduction: ArgReduction, stream: Stream
     ) -> list[mx.array]: ...
+    def fold(
+        self,
+        a: mx.array,
+        format: Format,
+        op: int,
+        dtype: mx.Dtype,
+        axes: tuple[int, ...],
+        keepdims: bool,
+        stream: Stream,
+    ) -> list[mx.array]: ...
     def sample(
         self, arrays: Sequence[mx.array], format: Format, request: Sampling, stream: Stream
     ) -> list[mx.array]: ...

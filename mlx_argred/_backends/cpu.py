@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import mlx.core as mx
 
-from .base import ArgReduction, Sampling, Shape, Stream, TopK
+from .base import ArgReduction, Fold, FoldOp, Sampling, Shape, Stream, TopK
 from .cores import usable_cores
-from .formats import FORMATS
+from .folds import result_dtype
+from .formats import FORMATS, Format
 from .replay import ReplaySampler
 from .sampling_rules import Draw
 
@@ -31,6 +32,9 @@ class CpuBackend:
 
     def arg_reduce(self, a: mx.array, reduction: ArgReduction, stream: Stream) -> list[mx.array]:
         return self.engine.arg_reduce(a, FORMATS[a.dtype], reduction, stream)
+
+    def fold(self, a: mx.array, fold: Fold, stream: Stream) -> list[mx.array]:
+        return self.engine.fold(a, *_folding(fold.op, a.dtype), fold.axes, fold.keepdims, stream)
 
     def top_k(self, a: mx.array, request: TopK, stream: Stream) -> list[mx.array]:
         return self.engine.top_k(a, FORMATS[a.dtype], request, stream)
@@ -69,6 +73,11 @@ def cpu_backend() -> CpuBackend | None:
     from ._native import Engine, isas
 
     return CpuBackend(Engine(os.environ.get("MLX_ARGRED_ISA") or isas()[0], _threads()))
+
+
+@cache
+def _folding(op: FoldOp, dtype: mx.Dtype) -> tuple[Format, int, mx.Dtype]:
+    return FORMATS[dtype], get_args(FoldOp).index(op), result_dtype(op, dtype)
 
 
 def _threads() -> int:

@@ -1,0 +1,254 @@
+// Each traversal for any op of monoids.h, and the choice of op.
+#pragma once
+
+#include <algorithm>
+
+#include "../folding.h"
+#include "bundles.h"
+#include "columns.h"
+#include "loads.h"
+#include "monoids.h"
+#include "short_rows.h"
+
+namespace argred {
+namespace {
+
+// Vectors folded in turn before their total joins the rest, which bounds the rounding error.
+constexpr int64_t kFoldBlock = 64;
+
+// A total for each element of a vector.
+template <typename Op>
+struct Totals {
+  using Reader = typename Op::Reader;
+  using Monoid = typename Op::Monoid;
+  using Word = typename Reader::Word;
+  using Lane = typename Reader::Lane;
+  using One = typename Monoid::template Total<Lane>;
+  static constexpr int kParts = sizeof(Lane) / sizeof(Word);
+
+  typename Monoid::template Total<Vector<Lane>> parts[kParts];
+
+  static ARGRED_FN Totals of_parts(auto part) {
+    return [&]<int... P>(std::integer_sequence<int, P...>) __attribute__((always_inline)) {
+      return Totals{{part(P)...}};
+    }(std::make_integer_sequence<int, kParts>());
+  }
+
+  static ARGRED_FN Totals identity() {
+    return of_parts([](int) { return Monoid::identity(); });
+  }
+
+  static ARGRED_FN Totals of(Reader reader, Vector<Word> bits) {
+    return of_parts([&](int p) { return Monoid::of(reader.read(bits, p)); });
+  }
+
+  // The elements before `first` count for nothing.
+  static ARGRED_FN Totals of_last(Reader reader, Vector<Word> bits, int first) {
+    const Vector<Lane> places = lane_numbers<Lane>() * Lane(kParts);
+    return of_parts([&](int p) {
+      return Monoid::of(places + Lane(p) >= Lane(first) ? reader.read(bits, p) : Monoid::kNeutral);
+    });
+  }
+
+  // The vectors from `begin` up to `end`, of which there is at least one.
+  static ARGRED_FN Totals of_range(Reader reader, int64_t begin, int64_t end, auto vector) {
+    Totals totals = of(reader, vector(begin));
+    for (int64_t i = begin + 1; i < end; i++) totals.add(of(reader, vector(i)));
+    return totals;
+  }
+
+  static ARGRED_FN Totals of_blocks(Reader reader, int64_t count, auto vector) {
+    Totals totals = identity();
+    for (int64_t begin = 0; begin < count; begin += kFoldBlock) {
+      totals.join(begin == 0, of_range(reader, begin, std::min(begin + kFoldBlock, count), vector));
+    }
+    return totals;
+  }
+
+  ARGRED_FN void add(const Totals& other) {
+    *this = of_parts([&](int p) { return Monoid::combine(parts[p], other.parts[p]); });
+  }
+
+  // `add`, which the first time only copies.
+  ARGRED_FN void join(bool is_first, const Totals& other) {
+    if (is_first) {
+      *this = other;
+    } else {
+      add(other);
+    }
+  }
+
+  ARGRED_FN One across() const {
+    auto all = parts[0];
+#pragma GCC unroll 4
+    for (int p = 1; p < kParts; p++) all = Monoid::combine(all, parts[p]);
+    return Monoid::across(all);
+  }
+
+  // Writes kLanes<Word> totals in the order of their elements.
+  ARGRED_FN void save(One* __restrict target) const {
+    if constexpr (sizeof(One) == sizeof(Word)) return store(target, parts[0]);
+    const Totals copy = *this;
+#pragma GCC unroll 1
+    for (int i = 0; i < kLanes<Lane>; i++) {
+      for (int p = 0; p < kParts; p++) target[i * kParts + p] = Monoid::lane(copy.parts[p], i);
+    }
+  }
+};
+
+template <typename Op>
+struct Traversals {
+  using Lanes = Totals<Op>;
+  using Reader = typename Lanes::Reader;
+  using Word = typename Lanes::Word;
+  using One = typename Lanes::One;
+  using V = Vector<Word>;
+  static constexpr int kWidth = kLanes<Word>, kSide = kSegmentLanes<Word>;
+
+  [[gnu::flatten]] static void long_rows(const Folding& folding, const Panel<Word>& shared_panel,
+                                         void* totals) {
+    const Reader reader(folding);
+    const Panel<Word> panel = shared_panel;
+    const int rest = panel.length % kWidth;
+    alignas(kVectorBytes) Word buffer[2 * kSteppedRunBytes / sizeof(Word)];
+    for (int64_t line = 0; line < panel.count; line++) {
+      const Word* row = panel.at(line, 0);
+      if (panel.step != 1) {
+        pack(buffer, row, panel.length, panel.step);
+        row = buffer;
+      }
+      Lanes lanes = Lanes::of_blocks(reader, panel.length / kWidth, [&](int64_t i) {
+        prefetch(row + i * kWidth, kRowLookahead);
+        return load<V>(row + i * kWidth);
+      });
+      if (rest) {
+        lanes.add(Lanes::of_last(reader, load<V>(row + panel.length - kWidth), kWidth - rest));
+      }
+      static_cast<One*>(totals)[line] = lanes.across();
+    }
+  }
+
+  [[gnu::flatten]] static void short_rows(const Folding& folding, const Panel<Word>& shared_panel,
+                                          void* totals) {
+    const Reader reader(folding);
+    const Panel<Word> panel = shared_panel;
+    if (!transposable(panel)) return columns(folding, shared_panel, totals);
+    const int64_t last = std::max<int64_t>(panel.length - kSide, 0);
+    for (int64_t next_line = 0; next_line < panel.count; next_line += kWidth) {
+      const int64_t line = std::min(next_line, panel.count - kWidth);
+      Lanes lanes = Lanes::identity();
+      for (int64_t next = 0; next < panel.length; next += kSide) {
+        // The last segment overlaps the one before it, whose columns must not count twice.
+        const int64_t start = std::min(next, last);
+        const int64_t stop = std::min<int64_t>(panel.length, kSide);
+        V side[kSide];
+        load_transposed(panel.at(line, start), panel.pitch, side);
+        prefetch_transposed(panel.at(line, 0), next);
+        const auto column = [&](int64_t i) { return side[i]; };
+        lanes.join(next == 0, Lanes::of_range(reader, next - start, stop, column));
+      }
+      lanes.save(static_cast<One*>(totals) + line);
+    }
+  }
+
+  [[gnu::flatten, gnu::noinline]] static void columns(const Folding& folding,
+                                                      const Panel<Word>& shared_panel,
+                                                      void* totals) {
+    const Reader reader(folding);
+    const Panel<Word> panel = shared_panel;
+    const int64_t vectors = ceil_div(panel.count, kWidth), rows = band_rows(panel);
+    // The last vector overlaps the one before it, and both give the same totals for those lines.
+    const int64_t last = std::max<int64_t>(panel.count - kWidth, 0);
+    alignas(kVectorBytes) Word buffer[kBandRows * kMaxLines<Word>];
+    Lanes all[kMaxLines<Word> / kWidth];
+    if (panel.length == 0) std::fill_n(all, vectors, Lanes::identity());
+
+    for (int64_t row = 0; row < panel.length; row += rows) {
+      const Panel<Word> band = band_at(panel, row, std::min(rows, panel.length - row), buffer);
+      for (int64_t v = 0; v < vectors; v++) {
+        const Word* const first = band.data + std::min(v * kWidth, last);
+        all[v].join(row == 0, Lanes::of_range(reader, 0, band.length, [&](int64_t i) {
+                      return load<V>(first + i * band.step);
+                    }));
+      }
+    }
+    for (int64_t v = 0; v < vectors; v++) {
+      all[v].save(static_cast<One*>(totals) + std::min(v * kWidth, last));
+    }
+  }
+
+  // Each store spills past its bundle, onto lines that are written later.
+  [[gnu::flatten]] static void bundles(const Folding& folding, const Panel<Word>& shared_panel,
+                                       void* totals) {
+    const Reader reader(folding);
+    const Panel<Word> panel = shared_panel;
+    const int64_t width = panel.width;
+    for (int64_t bundle = 0; bundle < panel.count;) {
+      const Word* const first = panel.at(bundle, 0);
+      One* const target = static_cast<One*>(totals) + bundle * width;
+      const int64_t last = bundle + kSegments - 1;
+      if (width <= kSide && last < panel.count && loadable(panel, bundle, last, kSide)) {
+        One segments[kWidth];
+        Lanes::of_blocks(reader, panel.length, [&](int64_t row) {
+          return load_segments(first + row * panel.step, panel.pitch);
+        }).save(segments);
+        for (int i = 0; i < kSegments; i++) {
+          std::memcpy(target + i * width, segments + i * kSide, kSide * sizeof(One));
+        }
+        bundle += kSegments;
+      } else {
+        columns(folding, {first, width, 1, panel.length, panel.step, panel.end}, target);
+        bundle++;
+      }
+    }
+  }
+};
+
+template <typename Monoid>
+[[gnu::flatten]] void merge_totals(void* totals, const void* others, int64_t count) {
+  using One = typename Monoid::template Total<typename Monoid::Lane>;
+  One* __restrict to = static_cast<One*>(totals);
+  const One* __restrict from = static_cast<const One*>(others);
+  for (int64_t i = 0; i < count; i++) to[i] = Monoid::combine(to[i], from[i]);
+}
+
+template <typename Op>
+constexpr FoldKernels<typename Op::Reader::Word> kFoldKernels = {
+    .long_rows = Traversals<Op>::long_rows,
+    .short_rows = Traversals<Op>::short_rows,
+    .columns = Traversals<Op>::columns,
+    .bundles = Traversals<Op>::bundles,
+    .merge = merge_totals<typename Op::Monoid>,
+    .finish = Op::finish,
+    .total_bytes = sizeof(typename Totals<Op>::One),
+};
+
+// Integers come here only for mean and logsumexp.
+template <typename Reader, typename Word = typename Reader::Word>
+FoldKernels<Word> float_kernels(FoldOp op) {
+  if (op == FoldOp::kLogSumExp) return kFoldKernels<FloatOp<LogSumExp, Reader>>;
+  if constexpr (!std::is_same_v<Reader, IntegerAsFloatReader<Word>>) {
+    if (op == FoldOp::kProd) return kFoldKernels<FloatOp<Product, Reader>>;
+  }
+  return kFoldKernels<FloatOp<Sum, Reader>>;
+}
+
+template <typename Word>
+FoldKernels<Word> fold_kernels(const Folding& folding) {
+  using enum FoldOp;
+  const FoldOp op = folding.op;
+  if (!is_arithmetic(op)) return kFoldKernels<RankOp<Word>>;
+  if (folding.kind == ARGRED_FLOAT) {
+    if constexpr (sizeof(Word) > 2) return float_kernels<FloatReader<Word>>(op);
+    if constexpr (sizeof(Word) == 2) {
+      return folding.exponent == 8 ? float_kernels<Bfloat16Reader>(op)
+                                   : float_kernels<Float16Reader>(op);
+    }
+  }
+  if (op == kSum) return kFoldKernels<IntegerOp<Sum, Word>>;
+  if (op == kProd) return kFoldKernels<IntegerOp<Product, Word>>;
+  return float_kernels<IntegerAsFloatReader<Word>>(op);
+}
+
+}  // namespace
+}  // namespace argred

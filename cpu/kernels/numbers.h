@@ -1,0 +1,159 @@
+// From the bits of elements to numbers, and back.
+//
+// A reader splits a vector of narrow elements into parts with shifts, which cost less than
+// shuffles: lane i of part p is element i * parts + p.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "../folding.h"
+#include "vector.h"
+
+namespace argred {
+namespace {
+
+// The unsigned integer and the float that hold any element of a Word's width.
+template <typename Word>
+using WideInteger = std::conditional_t<sizeof(Word) == 8, uint64_t, uint32_t>;
+template <typename Word>
+using WideFloat = std::conditional_t<sizeof(Word) == 8, double, float>;
+
+// Integers, extended by their sign if they have one.
+template <typename W>
+struct IntegerReader {
+  using Word = W;
+  using Lane = WideInteger<Word>;
+  static constexpr int kBits = 8 * sizeof(Word);
+
+  explicit IntegerReader(Folding folding)
+      : sign(Word(folding.kind == ARGRED_SIGNED) << (kBits - 1)) {}
+
+  ARGRED_FN Vector<Lane> read(Vector<Word> bits, int part) const {
+    if constexpr (sizeof(Word) == sizeof(Lane)) return bits;
+    return (Vector<Lane>(bits ^ sign) >> kBits * part & Word(~Word(0))) - Lane(sign);
+  }
+
+  Word sign;
+};
+
+template <typename W>
+struct IntegerAsFloatReader {
+  using Word = W;
+  using Lane = WideFloat<Word>;
+  using Result = float;
+
+  explicit IntegerAsFloatReader(Folding folding) : integers(folding) {}
+
+  ARGRED_FN Vector<Lane> read(Vector<Word> bits, int part) const {
+    using Signed = Vector<std::make_signed_t<WideInteger<Word>>>;
+    const auto wide = integers.read(bits, part);
+    if (sizeof(Word) >= 4 && !integers.sign) return __builtin_convertvector(wide, Vector<Lane>);
+    return __builtin_convertvector(Signed(wide), Vector<Lane>);
+  }
+
+  static ARGRED_FN Result round(Lane number) { return Result(number); }
+
+  IntegerReader<Word> integers;
+};
+
+// float32 and float64.
+template <typename W>
+struct FloatReader {
+  using Word = W;
+  using Lane = WideFloat<Word>;
+  using Result = Lane;
+
+  explicit FloatReader(Folding) {}
+
+  ARGRED_FN Vector<Lane> read(Vector<Word> bits, int) const { return Vector<Lane>(bits); }
+  static ARGRED_FN Result round(Lane number) { return number; }
+};
+
+// Drops the low `Bits` bits, rounding to nearest and ties to even.
+template <int Bits>
+ARGRED_FN uint32_t shift_to_even(uint32_t bits) {
+  return (bits + (1 << (Bits - 1)) - 1 + (bits >> Bits & 1)) >> Bits;
+}
+
+// The float16 in the low bits of each lane.
+ARGRED_FN Vector<float> widen_float16(Vector<uint32_t> bits) {
+  using Integers = Vector<int32_t>;
+  const auto magnitude = Integers(bits & 0x7fff);
+  const auto subnormal = Integers(__builtin_convertvector(magnitude, Vector<float>) * 0x1p-24f);
+  const Integers normal = (magnitude << 13) + ((127 - 15) << 23);
+  const Integers finite = magnitude < 0x400 ? subnormal : normal;
+  const Integers any = magnitude < 0x7c00 ? finite : normal | 0x7f800000;
+  return Vector<float>(Vector<uint32_t>(any) | bits >> 15 << 31);
+}
+
+struct Float16Reader {
+  using Word = uint16_t;
+  using Lane = float;
+  using Result = uint16_t;
+
+  explicit Float16Reader(Folding) {}
+
+  ARGRED_FN Vector<float> read(Vector<Word> bits, int part) const {
+    return widen_float16(Vector<uint32_t>(bits) >> 16 * part);
+  }
+
+  static ARGRED_FN Result round(float number) {
+    const float size = std::fabs(number);
+    const uint32_t normal = shift_to_even<13>(std::bit_cast<uint32_t>(size) - ((127 - 15) << 23));
+    // Floats just above 0.5 are as far apart as float16's subnormals.
+    const uint32_t subnormal = std::bit_cast<uint32_t>(size + 0.5f) & 0x7ff;
+    const uint32_t magnitude = size < 0x1p-14f ? subnormal : lesser_of(normal, 0x7c00u);
+    const uint32_t sign = std::bit_cast<uint32_t>(number) >> 16 & 0x8000;
+    return Result(number == number ? sign | magnitude : 0x7e00);
+  }
+};
+
+struct Bfloat16Reader {
+  using Word = uint16_t;
+  using Lane = float;
+  using Result = uint16_t;
+
+  explicit Bfloat16Reader(Folding) {}
+
+  ARGRED_FN Vector<float> read(Vector<Word> bits, int part) const {
+    const auto pairs = Vector<uint32_t>(bits);
+    return Vector<float>(part ? pairs & 0xffff0000 : pairs << 16);
+  }
+
+  static ARGRED_FN Result round(float number) {
+    return Result(number == number ? shift_to_even<16>(std::bit_cast<uint32_t>(number)) : 0x7fc0);
+  }
+};
+
+// exp(x) for x up to 0, or NaN for NaN. It stops falling where it no longer counts beside 1.
+// `Floats` is a Lane or a vector of them.
+template <typename Lane, typename Floats>
+ARGRED_FN Floats falling_exp(Floats x) {
+  using Bits = WideInteger<Lane>;
+  using Integers = std::conditional_t<std::is_same_v<Floats, Lane>, Bits, Vector<Bits>>;
+  constexpr int kFraction = sizeof(Lane) == 8 ? 52 : 23, kDegree = sizeof(Lane) == 8 ? 12 : 6;
+  // Adding this rounds to an integer, which is left in the low bits.
+  constexpr Lane kRounder = Bits(3) << (kFraction - 1);
+
+  const Floats exponent = greater_of(Floats{} - 100, x * std::numbers::log2e_v<Lane>);
+  const Floats rounded = exponent + kRounder, rest = exponent - (rounded - kRounder);
+  const auto coefficient = [](int power) {
+    double value = 1;
+    for (int i = 1; i <= power; i++) value *= std::numbers::ln2 / i;
+    return Lane(value);
+  };
+  const Floats series = [&]<int... I>(std::integer_sequence<int, I...>) {
+    constexpr Lane kTerms[] = {coefficient(I)..., coefficient(kDegree)};
+    Floats sum = Floats{} + kTerms[kDegree];
+    ((sum = sum * rest + kTerms[kDegree - 1 - I]), ...);
+    return sum;
+  }(std::make_integer_sequence<int, kDegree>());
+  const Integers scale =
+      (std::bit_cast<Integers>(rounded) << kFraction) + std::bit_cast<Bits>(Lane(1));
+  return series * std::bit_cast<Floats>(scale);
+}
+
+}  // namespace
+}  // namespace argred
