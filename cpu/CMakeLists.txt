@@ -19,7 +19,8 @@ function(add_isa name)
   add_library(argred_${name} OBJECT kernels/table.cpp)
   target_compile_features(argred_${name} PRIVATE cxx_std_20)
   target_compile_definitions(argred_${name} PRIVATE ARGRED_ISA=${name} ARGRED_ISA_NAME="${name}")
-  target_compile_options(argred_${name} PRIVATE ${ARGN})
+  # Nothing reads the floating-point flags, and guarding them keeps selects out of vectors.
+  target_compile_options(argred_${name} PRIVATE -fno-trapping-math ${ARGN})
   target_sources(argred_core PRIVATE $<TARGET_OBJECTS:argred_${name}>)
 endfunction()
 

@@ -7,94 +7,11 @@
 #include "bundles.h"
 #include "columns.h"
 #include "loads.h"
-#include "monoids.h"
 #include "short_rows.h"
+#include "totals.h"
 
 namespace argred {
 namespace {
-
-// Vectors folded in turn before their total joins the rest, which bounds the rounding error.
-constexpr int64_t kFoldBlock = 64;
-
-// A total for each element of a vector.
-template <typename Op>
-struct Totals {
-  using Reader = typename Op::Reader;
-  using Monoid = typename Op::Monoid;
-  using Word = typename Reader::Word;
-  using Lane = typename Reader::Lane;
-  using One = typename Monoid::template Total<Lane>;
-  static constexpr int kParts = sizeof(Lane) / sizeof(Word);
-
-  typename Monoid::template Total<Vector<Lane>> parts[kParts];
-
-  static ARGRED_FN Totals of_parts(auto part) {
-    return [&]<int... P>(std::integer_sequence<int, P...>) __attribute__((always_inline)) {
-      return Totals{{part(P)...}};
-    }(std::make_integer_sequence<int, kParts>());
-  }
-
-  static ARGRED_FN Totals identity() {
-    return of_parts([](int) { return Monoid::identity(); });
-  }
-
-  static ARGRED_FN Totals of(Reader reader, Vector<Word> bits) {
-    return of_parts([&](int p) { return Monoid::of(reader.read(bits, p)); });
-  }
-
-  // The elements before `first` count for nothing.
-  static ARGRED_FN Totals of_last(Reader reader, Vector<Word> bits, int first) {
-    const Vector<Lane> places = lane_numbers<Lane>() * Lane(kParts);
-    return of_parts([&](int p) {
-      return Monoid::of(places + Lane(p) >= Lane(first) ? reader.read(bits, p) : Monoid::kNeutral);
-    });
-  }
-
-  // The vectors from `begin` up to `end`, of which there is at least one.
-  static ARGRED_FN Totals of_range(Reader reader, int64_t begin, int64_t end, auto vector) {
-    Totals totals = of(reader, vector(begin));
-    for (int64_t i = begin + 1; i < end; i++) totals.add(of(reader, vector(i)));
-    return totals;
-  }
-
-  static ARGRED_FN Totals of_blocks(Reader reader, int64_t count, auto vector) {
-    Totals totals = identity();
-    for (int64_t begin = 0; begin < count; begin += kFoldBlock) {
-      totals.join(begin == 0, of_range(reader, begin, std::min(begin + kFoldBlock, count), vector));
-    }
-    return totals;
-  }
-
-  ARGRED_FN void add(const Totals& other) {
-    *this = of_parts([&](int p) { return Monoid::combine(parts[p], other.parts[p]); });
-  }
-
-  // `add`, which the first time only copies.
-  ARGRED_FN void join(bool is_first, const Totals& other) {
-    if (is_first) {
-      *this = other;
-    } else {
-      add(other);
-    }
-  }
-
-  ARGRED_FN One across() const {
-    auto all = parts[0];
-#pragma GCC unroll 4
-    for (int p = 1; p < kParts; p++) all = Monoid::combine(all, parts[p]);
-    return Monoid::across(all);
-  }
-
-  // Writes kLanes<Word> totals in the order of their elements.
-  ARGRED_FN void save(One* __restrict target) const {
-    if constexpr (sizeof(One) == sizeof(Word)) return store(target, parts[0]);
-    const Totals copy = *this;
-#pragma GCC unroll 1
-    for (int i = 0; i < kLanes<Lane>; i++) {
-      for (int p = 0; p < kParts; p++) target[i * kParts + p] = Monoid::lane(copy.parts[p], i);
-    }
-  }
-};
 
 template <typename Op>
 struct Traversals {
@@ -161,6 +78,7 @@ struct Traversals {
     const int64_t last = std::max<int64_t>(panel.count - kWidth, 0);
     alignas(kVectorBytes) Word buffer[kBandRows * kMaxLines<Word>];
     Lanes all[kMaxLines<Word> / kWidth];
+    const int64_t lookahead = rows * panel.step * int64_t(sizeof(Word));
     if (panel.length == 0) std::fill_n(all, vectors, Lanes::identity());
 
     for (int64_t row = 0; row < panel.length; row += rows) {
@@ -168,6 +86,7 @@ struct Traversals {
       for (int64_t v = 0; v < vectors; v++) {
         const Word* const first = band.data + std::min(v * kWidth, last);
         all[v].join(row == 0, Lanes::of_range(reader, 0, band.length, [&](int64_t i) {
+                      prefetch(first + i * band.step, lookahead);
                       return load<V>(first + i * band.step);
                     }));
       }
@@ -196,6 +115,14 @@ struct Traversals {
           std::memcpy(target + i * width, segments + i * kSide, kSide * sizeof(One));
         }
         bundle += kSegments;
+      } else if (loadable(panel, bundle, bundle, width + kWidth)) {
+        for (int64_t lane = 0; lane < width; lane += kWidth) {
+          Lanes::of_blocks(reader, panel.length, [&](int64_t row) {
+            prefetch(first + lane + row * panel.step, kRowLookahead);
+            return load<V>(first + lane + row * panel.step);
+          }).save(target + lane);
+        }
+        bundle++;
       } else {
         columns(folding, {first, width, 1, panel.length, panel.step, panel.end}, target);
         bundle++;

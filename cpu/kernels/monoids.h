@@ -25,7 +25,6 @@ struct Plain {
 
   static ARGRED_FN auto of(auto number) { return number; }
   static ARGRED_FN Vector<Lane> identity() { return Vector<Lane>{} + kNeutral; }
-  static ARGRED_FN Lane lane(Vector<Lane> totals, int index) { return totals[index]; }
   static ARGRED_FN Lane value(Lane total) { return total; }
 };
 
@@ -71,10 +70,7 @@ struct LogSumExp {
 
   static ARGRED_FN Total<V> of(V numbers) { return {numbers, V{} + 1}; }
   static ARGRED_FN Total<V> identity() { return {V{} + kNeutral, V{}}; }
-  static ARGRED_FN Total<Lane> lane(Total<V> totals, int index) {
-    return {totals.peak[index], totals.mass[index]};
-  }
-  static ARGRED_FN Lane value(Total<Lane> total) { return total.peak + std::log(total.mass); }
+  static ARGRED_FN Lane value(Total<Lane> total) { return total.peak + plain_log(total.mass); }
 
   // exp(lower - higher). Equal infinities must give 1, not NaN.
   template <typename T>

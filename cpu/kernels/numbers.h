@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "../folding.h"
@@ -77,17 +78,6 @@ ARGRED_FN uint32_t shift_to_even(uint32_t bits) {
   return (bits + (1 << (Bits - 1)) - 1 + (bits >> Bits & 1)) >> Bits;
 }
 
-// The float16 in the low bits of each lane.
-ARGRED_FN Vector<float> widen_float16(Vector<uint32_t> bits) {
-  using Integers = Vector<int32_t>;
-  const auto magnitude = Integers(bits & 0x7fff);
-  const auto subnormal = Integers(__builtin_convertvector(magnitude, Vector<float>) * 0x1p-24f);
-  const Integers normal = (magnitude << 13) + ((127 - 15) << 23);
-  const Integers finite = magnitude < 0x400 ? subnormal : normal;
-  const Integers any = magnitude < 0x7c00 ? finite : normal | 0x7f800000;
-  return Vector<float>(Vector<uint32_t>(any) | bits >> 15 << 31);
-}
-
 struct Float16Reader {
   using Word = uint16_t;
   using Lane = float;
@@ -133,7 +123,8 @@ template <typename Lane, typename Floats>
 ARGRED_FN Floats falling_exp(Floats x) {
   using Bits = WideInteger<Lane>;
   using Integers = std::conditional_t<std::is_same_v<Floats, Lane>, Bits, Vector<Bits>>;
-  constexpr int kFraction = sizeof(Lane) == 8 ? 52 : 23, kDegree = sizeof(Lane) == 8 ? 12 : 6;
+  constexpr int kFraction = std::numeric_limits<Lane>::digits - 1;
+  constexpr int kDegree = sizeof(Lane) == 8 ? 12 : 6;
   // Adding this rounds to an integer, which is left in the low bits.
   constexpr Lane kRounder = Bits(3) << (kFraction - 1);
 
@@ -153,6 +144,26 @@ ARGRED_FN Floats falling_exp(Floats x) {
   const Integers scale =
       (std::bit_cast<Integers>(rounded) << kFraction) + std::bit_cast<Bits>(Lane(1));
   return series * std::bit_cast<Floats>(scale);
+}
+
+// log(x) for a normal positive x or NaN, in steps that the compiler can vectorise. Zero gives a
+// finite number.
+template <typename Lane>
+ARGRED_FN Lane plain_log(Lane x) {
+  using Bits = WideInteger<Lane>;
+  constexpr int kFraction = std::numeric_limits<Lane>::digits - 1,
+                kTerms = sizeof(Lane) == 8 ? 10 : 4;
+  const Bits bits = std::bit_cast<Bits>(x);
+  const Bits offset = bits - std::bit_cast<Bits>(std::numbers::sqrt2_v<Lane> / 2);
+  const int power = int(std::make_signed_t<Bits>(offset) >> kFraction);
+  const Lane near_one = std::bit_cast<Lane>(bits - (offset >> kFraction << kFraction));
+  // log(m) is 2 atanh((m - 1) / (m + 1)).
+  const Lane ratio = (near_one - 1) / (near_one + 1);
+  Lane series = 0;
+#pragma GCC unroll 10
+  for (int i = kTerms - 1; i >= 0; i--) series = series * (ratio * ratio) + Lane(2) / (2 * i + 1);
+  // The last term is zero, or the NaN.
+  return series * ratio + Lane(power) * std::numbers::ln2_v<Lane> + (x - x);
 }
 
 }  // namespace

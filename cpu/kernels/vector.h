@@ -123,6 +123,21 @@ ARGRED_FN Vector<Word> load_segments(const Word* first, [[maybe_unused]] int64_t
 #endif
 }
 
+// The float16 in the low bits of each lane.
+ARGRED_FN Vector<float> widen_float16(Vector<uint32_t> bits) {
+#if defined(__AVX512BW__)
+  return _mm512_maskz_cvtph_ps(0xffff, _mm512_maskz_cvtepi32_epi16(0xffff, __m512i(bits)));
+#else
+  using Integers = Vector<int32_t>;
+  const auto magnitude = Integers(bits & 0x7fff);
+  const auto subnormal = Integers(__builtin_convertvector(magnitude, Vector<float>) * 0x1p-24f);
+  const Integers normal = (magnitude << 13) + ((127 - 15) << 23);
+  const Integers finite = magnitude < 0x400 ? subnormal : normal;
+  const Integers any = magnitude < 0x7c00 ? finite : normal | 0x7f800000;
+  return Vector<float>(Vector<uint32_t>(any) | bits >> 15 << 31);
+#endif
+}
+
 template <int Distance>
 struct Swap {
   static constexpr int from(int lane) { return lane ^ Distance; }

@@ -1,0 +1,102 @@
+"""The CPU extension's reductions without indices: its traversals, its merges and its rules."""
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_argred
+from arrays import bits_of, each_dtype, noise
+from fold_oracle import check_fold, check_fold_result, each_fold, input_for
+
+NEEDS_AN_ELEMENT = ["max", "min", "logsumexp"]
+
+
+@each_dtype([mx.int8, mx.uint16, mx.float16, mx.float32, mx.int64, mx.float64])
+@each_fold(["sum", "mean", "min", "logsumexp"])
+def test_every_traversal_gives_numpys_answer(native_target, op, dtype):
+    for shape, axes in [
+        ((2, 70001), 1),
+        ((300, 21), 1),
+        ((9001, 3), 0),
+        ((600, 130), 0),
+        ((70, 8, 3), 1),
+        ((9, 100, 21), 1),
+        ((7, 70, 5), (0, 2)),
+        ((70, 3, 90), (0, 2)),
+    ]:
+        check_fold(op, input_for(op, shape, dtype), axes)
+    check_fold(op, input_for(op, (2, 20001), dtype)[:, ::-2], 1)
+
+
+@each_dtype([mx.float16, mx.bfloat16])
+def test_half_sums_round_as_a_cast_does(native_target, dtype):
+    every = mx.arange(2**16).astype(mx.uint16).view(dtype)
+    for other in (mx.zeros_like(every), mx.roll(every, 1), mx.roll(every, 1500)):
+        wanted = (every.astype(mx.float32) + other.astype(mx.float32)).astype(dtype)
+        result = mlx_argred.sum(mx.stack([every, other]), 0)
+        assert mx.array_equal(result, wanted, equal_nan=True)
+
+
+def test_sums_of_the_largest_bytes_do_not_wrap(native_target):
+    for value, dtype in [(255, mx.uint8), (-128, mx.int8)]:
+        a = mx.contiguous(mx.full((700, 9000), value, dtype))
+        assert set(mlx_argred.sum(a, 0).tolist()) == {700 * value}
+        assert set(mlx_argred.sum(a, 1).tolist()) == {9000 * value}
+
+
+def test_a_sum_does_not_depend_on_where_its_input_starts(native_target):
+    row = noise((50000,))
+    moved = [mx.concatenate([row[:shift], row])[shift:] for shift in range(5)]
+    assert len({bits_of(mlx_argred.sum(a)).item() for a in moved}) == 1
+
+
+@each_fold()
+def test_a_shapeless_trace_follows_any_shape_and_checks_it_again(native_target, op):
+    compiled = mx.compile(lambda a: getattr(mlx_argred, op)(a, 1), shapeless=True)
+    for shape in [(2, 1), (4, 300), (70, 3)]:
+        a = input_for(op, shape, mx.float32)
+        check_fold_result(op, compiled(a), a, 1)
+    empty = mx.zeros((2, 0))
+    if op in NEEDS_AN_ELEMENT:
+        with pytest.raises(ValueError, match="empty axis"):
+            compiled(empty)
+    else:
+        np.testing.assert_array_equal(compiled(empty), getattr(mlx_argred, op)(empty, 1))
+
+
+@each_fold(["sum", "prod", "mean", "max", "maxabs", "logsumexp"])
+@pytest.mark.parametrize("first_shape", [(0, 3), (2, 0), (2, 1), (3, 5)])
+def test_a_shapeless_derivative_is_right_or_raises(native_target, op, first_shape):
+    def fold(a):
+        return getattr(mlx_argred, op)(a, 1)
+
+    a = input_for(op, (2, 32), mx.float32)
+    for derivative in (
+        lambda a: mx.vjp(fold, [a], [fold(a)])[1][0],
+        lambda a: mx.jvp(fold, [a], [a])[1][0],
+    ):
+        compiled = mx.compile(derivative, shapeless=True)
+        try:
+            mx.eval(compiled(noise(first_shape)))
+            result = compiled(a)
+        except ValueError:
+            continue
+        np.testing.assert_allclose(result, derivative(a), rtol=1e-5, strict=True)
+
+
+def test_the_derivatives_over_an_empty_axis_are_zero(native_target):
+    def fold(a):
+        return mlx_argred.maxabs(a, 0)
+
+    empty = mx.zeros((0, 3))
+    assert mx.jvp(fold, [empty], [empty])[1][0].tolist() == [0, 0, 0]
+    assert mx.vjp(fold, [empty], [mx.ones(3)])[1][0].shape == (0, 3)
+
+
+def test_compile_keeps_folds_apart_that_differ_in_one_option(native_target):
+    def folds(a):
+        options = [(0, False), (1, False), (1, True)]
+        return [op(a, *each) for op in (mlx_argred.sum, mlx_argred.mean) for each in options]
+
+    a = noise((4, 4))
+    assert [x.tolist() for x in mx.compile(folds)(a)] == [x.tolist() for x in folds(a)]
