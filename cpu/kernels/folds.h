@@ -13,6 +13,9 @@
 namespace argred {
 namespace {
 
+constexpr int64_t kNearBandBytes = 8192;
+constexpr int64_t kColumnLookahead = 256;
+
 template <typename Op>
 struct Traversals {
   using Lanes = Totals<Op>;
@@ -22,8 +25,9 @@ struct Traversals {
   using V = Vector<Word>;
   static constexpr int kWidth = kLanes<Word>, kSide = kSegmentLanes<Word>;
 
-  [[gnu::flatten]] static void long_rows(const Folding& folding, const Panel<Word>& shared_panel,
-                                         void* totals) {
+  [[gnu::flatten, gnu::noinline]] static void long_rows(const Folding& folding,
+                                                        const Panel<Word>& shared_panel,
+                                                        void* totals) {
     const Reader reader(folding);
     const Panel<Word> panel = shared_panel;
     const int rest = panel.length % kWidth;
@@ -49,6 +53,9 @@ struct Traversals {
                                           void* totals) {
     const Reader reader(folding);
     const Panel<Word> panel = shared_panel;
+    // Bytes take the most shuffles to transpose, and the fewest vectors to read along a row.
+    if (sizeof(Word) == 1 && panel.length >= kFullVector)
+      return long_rows(folding, shared_panel, totals);
     if (!transposable(panel)) return columns(folding, shared_panel, totals);
     const int64_t last = std::max<int64_t>(panel.length - kSide, 0);
     for (int64_t next_line = 0; next_line < panel.count; next_line += kWidth) {
@@ -78,7 +85,10 @@ struct Traversals {
     const int64_t last = std::max<int64_t>(panel.count - kWidth, 0);
     alignas(kVectorBytes) Word buffer[kBandRows * kMaxLines<Word>];
     Lanes all[kMaxLines<Word> / kWidth];
-    const int64_t lookahead = rows * panel.step * int64_t(sizeof(Word));
+    // The next band if it is near. Far rows compete for cache sets, so those look along themselves.
+    const int64_t band_bytes = rows * panel.step * int64_t(sizeof(Word));
+    const int64_t lookahead =
+        std::abs(band_bytes) <= kNearBandBytes ? band_bytes : kColumnLookahead;
     if (panel.length == 0) std::fill_n(all, vectors, Lanes::identity());
 
     for (int64_t row = 0; row < panel.length; row += rows) {
@@ -164,7 +174,10 @@ template <typename Word>
 FoldKernels<Word> fold_kernels(const Folding& folding) {
   using enum FoldOp;
   const FoldOp op = folding.op;
-  if (!is_arithmetic(op)) return kFoldKernels<RankOp<Word>>;
+  if (!is_arithmetic(op)) {
+    return deciding_order<Word>(folding).is_float ? kFoldKernels<RankOp<Word, true>>
+                                                  : kFoldKernels<RankOp<Word, false>>;
+  }
   if (folding.kind == ARGRED_FLOAT) {
     if constexpr (sizeof(Word) > 2) return float_kernels<FloatReader<Word>>(op);
     if constexpr (sizeof(Word) == 2) {

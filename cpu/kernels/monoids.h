@@ -115,41 +115,52 @@ struct FloatOp {
                      void* results) {
     const auto* from = static_cast<const typename Monoid::template Total<Lane>*>(totals);
     auto* to = static_cast<typename Reader::Result*>(results);
-    const Lane divisor = folding.op == FoldOp::kMean ? Lane(length) : 1;
-    for (int64_t i = 0; i < count; i++) to[i] = Reader::round(Monoid::value(from[i]) / divisor);
+    if (folding.op == FoldOp::kMean) {
+      for (int64_t i = 0; i < count; i++)
+        to[i] = Reader::round(Monoid::value(from[i]) / Lane(length));
+    } else {
+      for (int64_t i = 0; i < count; i++) to[i] = Reader::round(Monoid::value(from[i]));
+    }
   }
 };
 
-// Ranks under which the element that decides max, min, maxabs, any or all is the greatest.
-template <typename W>
+// The order in which the element that decides max, min, maxabs, any or all ranks highest.
+template <typename Word>
+ARGRED_FN ArgredOrder<Word> deciding_order(Folding folding) {
+  constexpr Word kOnes = Word(~Word(0));
+  ArgredOrder<Word> order = argred_order<Word>(folding.kind, 8 * sizeof(Word), folding.exponent,
+                                               folding.op != FoldOp::kMin, false);
+  if (folding.op == FoldOp::kMax || folding.op == FoldOp::kMin) return order;
+  // Negating a negative integer gives its magnitude, and -x - 1 puts zero on top.
+  order.is_float = folding.op == FoldOp::kMaxAbs && folding.kind == ARGRED_SIGNED ? kOnes : 0;
+  order.reverse = order.bias = folding.op == FoldOp::kAll ? kOnes : 0;
+  return order;
+}
+
+// Unless the sign bit negates an element, a rank only flips some of its bits.
+template <typename W, bool SignNegates>
 struct RankReader {
   using Word = W;
   using Lane = Word;
-  static constexpr Word kOnes = Word(~Word(0));
 
-  explicit ARGRED_FN RankReader(Folding folding)
-      : order(argred_order<Word>(folding.kind, 8 * sizeof(Word), folding.exponent,
-                                 folding.op != FoldOp::kMin, false)) {
-    if (folding.op == FoldOp::kMax || folding.op == FoldOp::kMin) return;
-    // Negating a negative integer gives its magnitude, and -x - 1 puts zero on top.
-    order.is_float = folding.op == FoldOp::kMaxAbs && folding.kind == ARGRED_SIGNED ? kOnes : 0;
-    order.reverse = order.bias = folding.op == FoldOp::kAll ? kOnes : 0;
+  explicit RankReader(Folding folding) : order(deciding_order<Word>(folding)) {}
+
+  ARGRED_FN Vector<Word> read(Vector<Word> bits, int) const {
+    return SignNegates ? argred_rank(order, bits) : (bits & order.magnitude) ^ order.bias;
   }
-
-  ARGRED_FN Vector<Word> read(Vector<Word> bits, int) const { return argred_rank(order, bits); }
 
   ArgredOrder<Word> order;
 };
 
-template <typename Word>
+template <typename Word, bool SignNegates>
 struct RankOp {
-  using Reader = RankReader<Word>;
+  using Reader = RankReader<Word, SignNegates>;
   using Monoid = Greatest<Word>;
 
   static void finish(const Folding& folding, const void* totals, int64_t count, int64_t,
                      void* results) {
     const Word* ranks = static_cast<const Word*>(totals);
-    const ArgredOrder<Word> order = Reader(folding).order;
+    const ArgredOrder<Word> order = deciding_order<Word>(folding);
     if (folding.op == FoldOp::kMaxAbs) {
       std::memcpy(results, totals, count * sizeof(Word));
     } else if (folding.op == FoldOp::kAny || folding.op == FoldOp::kAll) {
