@@ -10,22 +10,21 @@
 #include <numbers>
 
 #include "../folding.h"
+#include "../shortlist.h"
 #include "vector.h"
 
 namespace argred {
 namespace {
 
-// The unsigned integer and the float that hold any element of a Word's width.
+// The float that holds any float element of a Word's width.
 template <typename Word>
-using WideInteger = std::conditional_t<sizeof(Word) == 8, uint64_t, uint32_t>;
-template <typename Word>
-using WideFloat = std::conditional_t<sizeof(Word) == 8, double, float>;
+using Number = std::conditional_t<sizeof(Word) == 8, double, float>;
 
 // Integers, extended by their sign if they have one.
 template <typename W>
 struct IntegerReader {
   using Word = W;
-  using Lane = WideInteger<Word>;
+  using Lane = WideKey<Word>;
   static constexpr int kBits = 8 * sizeof(Word);
 
   explicit IntegerReader(Folding folding)
@@ -42,13 +41,13 @@ struct IntegerReader {
 template <typename W>
 struct IntegerAsFloatReader {
   using Word = W;
-  using Lane = WideFloat<Word>;
+  using Lane = Number<Word>;
   using Result = float;
 
   explicit IntegerAsFloatReader(Folding folding) : integers(folding) {}
 
   ARGRED_FN Vector<Lane> read(Vector<Word> bits, int part) const {
-    using Signed = Vector<std::make_signed_t<WideInteger<Word>>>;
+    using Signed = Vector<std::make_signed_t<WideKey<Word>>>;
     const auto wide = integers.read(bits, part);
     if (sizeof(Word) >= 4 && !integers.sign) return __builtin_convertvector(wide, Vector<Lane>);
     return __builtin_convertvector(Signed(wide), Vector<Lane>);
@@ -63,7 +62,7 @@ struct IntegerAsFloatReader {
 template <typename W>
 struct FloatReader {
   using Word = W;
-  using Lane = WideFloat<Word>;
+  using Lane = Number<Word>;
   using Result = Lane;
 
   explicit FloatReader(Folding) {}
@@ -121,7 +120,7 @@ struct Bfloat16Reader {
 // `Floats` is a Lane or a vector of them.
 template <typename Lane, typename Floats>
 ARGRED_FN Floats falling_exp(Floats x) {
-  using Bits = WideInteger<Lane>;
+  using Bits = WideKey<Lane>;
   using Integers = std::conditional_t<std::is_same_v<Floats, Lane>, Bits, Vector<Bits>>;
   constexpr int kFraction = std::numeric_limits<Lane>::digits - 1;
   constexpr int kDegree = sizeof(Lane) == 8 ? 12 : 6;
@@ -150,7 +149,7 @@ ARGRED_FN Floats falling_exp(Floats x) {
 // finite number.
 template <typename Lane>
 ARGRED_FN Lane plain_log(Lane x) {
-  using Bits = WideInteger<Lane>;
+  using Bits = WideKey<Lane>;
   constexpr int kFraction = std::numeric_limits<Lane>::digits - 1,
                 kTerms = sizeof(Lane) == 8 ? 10 : 4;
   const Bits bits = std::bit_cast<Bits>(x);

@@ -23,7 +23,7 @@ struct Weave {
 template <typename Lane, int Count>
 ARGRED_FN void store_interleaved(void* target, Vector<Lane> (&vectors)[Count]) {
   constexpr auto kAll = std::make_integer_sequence<int, kLanes<Lane>>();
-  using Bits = Vector<WideInteger<Lane>>;
+  using Bits = Vector<WideKey<Lane>>;
   if constexpr (Count > 1) {
 #pragma GCC unroll 3
     for (int round = 0; round < __builtin_ctz(Count); round++) {

@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "../draw.h"
+#include "numbers.h"
 #include "vector.h"
 
 namespace argred {
@@ -24,9 +25,6 @@ constexpr float kDigit = 1 << kDigitBits;
 using Floats = Vector<float>;
 using Integers = Vector<int32_t>;
 
-template <typename Word>
-using Number = std::conditional_t<sizeof(Word) == 8, double, float>;
-
 // As many floats, and as many Words, as a vector has Numbers.
 template <typename Word>
 using NumberDrops = Vector<float, kLanes<Number<Word>> * sizeof(float)>;
@@ -39,13 +37,7 @@ ARGRED_FN Vector<Number<Word>> numbers_of(NumberBits<Word> words, int exponent) 
     return Vector<Number<Word>>(words);
   } else {
     const auto bits = __builtin_convertvector(words, Vector<uint32_t>);
-    if (exponent == 8) return Floats(bits << 16);
-    const auto magnitude = Integers(bits & 0x7fff);
-    const auto subnormal = Integers(__builtin_convertvector(magnitude, Floats) * 0x1p-24f);
-    const Integers normal = (magnitude << 13) + ((127 - 15) << 23);
-    const Integers finite = magnitude < 0x400 ? subnormal : normal;
-    const Integers any = magnitude < 0x7c00 ? finite : normal | 0x7f800000;
-    return Floats(Vector<uint32_t>(any) | bits >> 15 << 31);
+    return exponent == 8 ? Floats(bits << 16) : widen_float16(bits);
   }
 }
 
