@@ -37,6 +37,15 @@ def test_half_sums_round_as_a_cast_does(native_target, dtype):
         assert mx.array_equal(result, wanted, equal_nan=True)
 
 
+@each_dtype([mx.bool_, mx.int32, mx.float32])
+@each_fold()
+def test_an_axis_of_one_element_in_any_view(native_target, op, dtype):
+    a = input_for(op, (6, 3, 10), dtype)
+    for view in (a[:, 1:2], a[::-1, :1, ::3], a[:, 2:].T, mx.broadcast_to(a[:1, :1], (4, 1, 10))):
+        check_fold(op, view, 1)
+        check_fold(op, view, 1, keepdims=True)
+
+
 def test_sums_of_the_largest_bytes_do_not_wrap(native_target):
     for value, dtype in [(255, mx.uint8), (-128, mx.int8)]:
         a = mx.contiguous(mx.full((700, 9000), value, dtype))

@@ -33,6 +33,25 @@ struct Fold : ReducedAxes {
 
   int batch(int batch_axis) { return batch_reduction(batch_axis, keepdims); }
 
+  // Whether each result is its one element. Only evaluation may ask, since shapes change in a
+  // trace.
+  bool changes_nothing(const mx::array& a) const {
+    const bool drops_sign = folding.op == FoldOp::kMaxAbs && folding.kind != ARGRED_UNSIGNED;
+    return a.size() != 0 && a.dtype() == dtype && !drops_sign && has_unit_axes(a);
+  }
+
+  bool has_unit_axes(const mx::array& a) const {
+    return std::ranges::all_of(axes, [&](int axis) { return a.shape(axis) == 1; });
+  }
+
+  // Those of `a`, less the axes that the result lacks.
+  mx::Strides result_strides(const mx::array& a) const {
+    if (keepdims) return a.strides();
+    mx::Strides strides;
+    for (int axis : kept_axes(a)) strides.push_back(a.strides(axis));
+    return strides;
+  }
+
   // As stock_fold in folds.py, for the ops that have a gradient.
   mx::array stock(mx::array a, mx::Stream s) const {
     using enum FoldOp;
@@ -42,7 +61,7 @@ struct Fold : ReducedAxes {
     if (!picks && dtype != mx::float64) {
       a = mx::astype(a, mx::issubdtype(dtype, mx::floating) ? mx::float32 : dtype, s);
     }
-    if (!axes.empty() && std::ranges::all_of(axes, [&](int axis) { return a.shape(axis) == 1; })) {
+    if (!axes.empty() && has_unit_axes(a)) {
       // MLX would skip the reduction, and so would a shapeless trace on any later shape.
       const mx::array identity(op == kLogSumExp ? -INFINITY : float(op == kProd), a.dtype());
       const auto neutral = picks || op == kMean ? a : mx::where(mx::array(false), a, identity, s);
@@ -70,8 +89,12 @@ class FoldPrimitive : public RequestPrimitive<FoldPrimitive, Fold> {
   }
 
   void eval_cpu(const Arrays& inputs, Arrays& outputs) override {
-    if (!allocate(outputs)) return;
     const mx::array& a = inputs[0];
+    if (request_.changes_nothing(a)) {
+      const mx::Strides strides = request_.result_strides(a);
+      return outputs[0].copy_shared_buffer(a, strides, a.flags(), a.data_size());
+    }
+    if (!allocate(outputs)) return;
     const FoldResults results = {outputs[0].data<char>(), int64_t(outputs[0].size()),
                                  int(outputs[0].itemsize())};
     if (a.size() == 0) {
