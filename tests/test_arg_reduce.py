@@ -74,6 +74,8 @@ def test_result_shapes_are_numpys(target, keepdims):
 
 
 def test_more_axes_than_a_cuda_kernel_takes(target):
+    if target == "stock" and mx.cuda.is_available():
+        pytest.skip("MLX's own CUDA ops stop at ten axes")
     a = noise((2, 1, 3, 1, 1, 2, 1, 1, 4, 1, 1, 5))
     for axis in (None, 2, -1):
         assert ARGMAX(a, axis).tolist() == np.argmax(np.array(a), axis).tolist()
