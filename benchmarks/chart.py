@@ -12,7 +12,9 @@ def draw_chart(results: list[Result], title: str, path: str) -> None:
     axes = figure.subplots()
     for row, result in enumerate(results):
         times = dict(result.kernel or result.wall)
-        marks = {name: times.pop(name) for name in ("ours", "MLX") if name in times}
+        marks: dict[str, float] = {
+            name: times.pop(name) for name in ("ours", "MLX") if name in times
+        }
         if times:
             marks["best other library"] = min(times.values())
         axes.hlines(row, min(marks.values()), max(marks.values()), color="#d9dde3", zorder=1)
