@@ -92,7 +92,8 @@ def prepared_call(problem: Problem, library: Library) -> Call | None:
     try:
         call()
     except (NotImplementedError, RuntimeError):
-        if not isinstance(library, PyTorch):  # which lacks most ops on bool and unsigned types
+        # PyTorch lacks most ops on unsigned types, and MLX on CUDA sorts at most 65535 rows.
+        if isinstance(library, Ours):
             raise
         return None
     if (
@@ -107,11 +108,15 @@ def prepared_call(problem: Problem, library: Library) -> Call | None:
     return call
 
 
-def time_problem(problem: Problem, skip: list[str], seconds: float) -> Timed:
+def time_problem(problem: Problem, skip: list[str], seconds: float) -> Timed | None:
+    """The problem's times, unless stock MLX cannot solve it."""
     peers = [peer for peer in installed_peers(problem.interface) if peer.name not in skip]
-    calls = [prepared_call(problem, library) for library in (Ours(problem.interface), *peers)]
-    ours, *others = wall_times([call for call in calls if call], seconds)
-    return Timed(problem, ours, others[0], min(others))
+    stock, *others = (prepared_call(problem, peer) for peer in peers)
+    if stock is None:
+        return None
+    calls = [prepared_call(problem, Ours(problem.interface)), stock, *others]
+    ours, *times = wall_times([call for call in calls if call], seconds)
+    return Timed(problem, ours, times[0], min(times))
 
 
 def report(results: list[Timed], worst: int) -> None:
@@ -156,9 +161,11 @@ def main() -> None:
     results = []
     for problem in problems(args.seed, args.count):
         timed = time_problem(problem, args.skip, args.seconds)
-        if timed.share_of_limit > 1:  # a short measurement can be unlucky, so a longer one decides
+        # A short measurement can be unlucky, so a longer one decides.
+        if timed and timed.share_of_limit > 1:
             timed = time_problem(problem, args.skip, 5 * args.seconds)
-        results.append(timed)
+        if timed:
+            results.append(timed)
         mx.clear_cache()
     report(results, args.worst)
 
