@@ -25,9 +25,9 @@ class Launcher(Protocol):
 class ReplaySampler(threading.local):
     """Runs the draws that `launch` makes, as `Launcher.sample` does.
 
-    `mx.compile` replays a recorded graph in a sixth of the time that building it with its rules
-    takes, and steps aside under any transform. Each thread has its own functions, because MLX
-    forgets a deleted one only in the thread that called it last.
+    `mx.compile` replays a recorded graph faster than Python builds it with its rules, and steps
+    aside under any transform. Each thread has its own functions, because MLX forgets a deleted one
+    only in the thread that called it last.
     """
 
     def __init__(self, launch: Callable[[Shape, mx.Dtype, Sampling, Stream], Draw]) -> None:
