@@ -18,8 +18,8 @@ struct ArgredOp {
   typedef ArgredElements::Bits Bits;
   typedef ArgredElements::Pack Pack;
 
-  // Every operator's partial states have one size.
-  struct alignas(sizeof(Bits) == 8 ? 32 : 16) State {
+  // The launch allots four words to a partial state.
+  struct alignas(16) State {
     Monoid::Total total;
   };
   typedef State Scan;

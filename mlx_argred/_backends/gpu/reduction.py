@@ -31,6 +31,7 @@ class _Operator(NamedTuple):
     header: str
     macros: Macros
     results: Outputs
+    state_words: int = 4  # the size of its State
     divisor: int = 0  # of a mean
 
 
@@ -48,7 +49,7 @@ def prepare_reduction(
     outputs, partials = view.outputs // view.parts, view.parts * plan.splits
 
     def launch(body: str, macros: Macros, plan: Plan, count: int, split: bool) -> Kernel:
-        states = (outputs, partials, 8 if dtype.size == 8 else 4), mx.uint32
+        states = (outputs, partials, operator.state_words), mx.uint32
         tiles, divides = ceil_div(count, plan.tile * max(plan.columns, 1)), bool(operator.divisor)
         return kernels.launch(
             (operator.header, body),
@@ -82,7 +83,7 @@ def _operator(shape: Shape, dtype: mx.Dtype, reduction: ArgReduction | Fold) -> 
     if isinstance(reduction, ArgReduction):
         macros = (*order_macros(dtype, reduction.order), ("VALUES", int(reduction.with_values)))
         results = result_outputs(result_shape, dtype, reduction.with_values)
-        return _Operator("arg_reduce.h", macros, results)
+        return _Operator("arg_reduce.h", macros, results, state_words=8 if dtype.size == 8 else 4)
     op, result = reduction.op, result_dtype(reduction.op, dtype)
     monoids = _FLOAT_MONOIDS if FORMATS[dtype].kind is Kind.FLOAT else _INTEGER_MONOIDS
     order = order_macros(dtype, Order(largest=op != "min"))
@@ -90,5 +91,5 @@ def _operator(shape: Shape, dtype: mx.Dtype, reduction: ArgReduction | Fold) -> 
         "fold.h",
         (*order, ("MONOID", monoids[op]), ("STORED", f"uint{8 * result.size}_t")),
         {"results": (result_shape, result)},
-        prod(shape[axis] for axis in reduction.axes) if op == "mean" else 0,
+        divisor=prod(shape[axis] for axis in reduction.axes) if op == "mean" else 0,
     )
