@@ -91,8 +91,9 @@ def prepared_call(problem: Problem, library: Library) -> Call | None:
     call = rotating_call(library, function, [a])
     try:
         call()
-    except (NotImplementedError, RuntimeError):
-        # PyTorch lacks most ops on unsigned types, and MLX on CUDA sorts at most 65535 rows.
+    except (NotImplementedError, RuntimeError, ValueError):
+        # PyTorch lacks most ops on unsigned types. MLX sorts at most 65535 rows on CUDA, and cannot
+        # vmap every categorical draw.
         if isinstance(library, Ours):
             raise
         return None
