@@ -14,6 +14,8 @@ from .transforms import empty_results, is_empty, with_rules
 # Bounded, because a length that grows with every token never repeats.
 CACHED_FUNCTIONS = 256
 
+_PROBE = mx.array(0)
+
 _Input = TypeVar("_Input")
 _Request = TypeVar("_Request")
 _Run = Callable[[_Input], list[mx.array]]
@@ -40,9 +42,7 @@ class ReplaySampler(threading.local):
         run: Draw = partial(no_tokens, request, stream)
         if 0 not in shape:
             run = self._bare_draw(shape, dtype, request, stream)
-        return _replayed(
-            lambda again: with_sampling_rules(run, again, request, stream), self.prepare_draw
-        )
+        return _replayed(run, partial(with_sampling_rules, request, stream), self.prepare_draw)
 
 
 class ReplayBackend(ReplaySampler):
@@ -63,17 +63,19 @@ class ReplayBackend(ReplaySampler):
         run: Function = partial(empty_results, request, stream)
         if not is_empty(shape, request):
             run = self._bare(shape, dtype, request, stream)
-        return _replayed(lambda again: with_rules(run, again, request, stream), self.prepare)
+        return _replayed(run, partial(with_rules, request, stream), self.prepare)
 
 
 def _replayed(
-    add_rules: Callable[[_Prepare[_Request, _Input]], _Run[_Input]],
+    bare: _Run[_Input],
+    add_rules: Callable[[_Run[_Input], _Prepare[_Request, _Input]], _Run[_Input]],
     prepare: _Prepare[_Request, _Input],
 ) -> _Run[_Input]:
-    """A function with rules, which reach their other requests through `prepare`.
+    """`bare` with rules, which reach their other requests through `prepare`.
 
-    `mx.compile` replays a recorded graph faster than Python builds it. Under a transform it steps
-    aside, which takes 4 us, so the call after one that needed a rule goes around it.
+    `mx.compile` replays a recorded graph faster than Python builds it, and only for inputs that no
+    transform is tracing, so that graph needs no rules. For other inputs it steps aside, which takes
+    4 us, so the call after one that needed a rule goes around it.
     """
     needed_rule = False
 
@@ -82,12 +84,24 @@ def _replayed(
         needed_rule = True
         return prepare(shape, dtype, request, stream)
 
-    build = add_rules(again)
-    replay = mx.compile(build)
+    ruled = add_rules(bare, again)
+    replay = mx.compile(lambda a, probe: (bare if _is_placeholder(probe) else ruled)(a))
 
     def run(a: _Input) -> list[mx.array]:
         nonlocal needed_rule
-        function, needed_rule = build if needed_rule else replay, False
-        return function(a)
+        if needed_rule:
+            needed_rule = False
+            return ruled(a)
+        results: list[mx.array] = replay(a, _PROBE)
+        return results
 
     return run
+
+
+def _is_placeholder(probe: mx.array) -> bool:
+    """Whether `mx.compile` has put a placeholder in place of `_PROBE`, to record a graph."""
+    try:
+        probe.item()
+    except ValueError:
+        return True
+    return False

@@ -8,7 +8,7 @@ import mlx.core as mx
 from .base import Draw, PrepareDraw, Sampling, Stream
 
 
-def with_sampling_rules(run: Draw, again: PrepareDraw, request: Sampling, stream: Stream) -> Draw:
+def with_sampling_rules(request: Sampling, stream: Stream, run: Draw, again: PrepareDraw) -> Draw:
     """`run`, which draws for `request`, with rules that call `again` for any other draw."""
     opaque = mx.custom_function(lambda *arrays: run(arrays))
     call = cast(Callable[..., list[mx.array]], opaque)

@@ -38,7 +38,7 @@ class StockBackend:
         if is_empty(shape, request):
             # MLX refuses some of these, and the rules make a shapeless trace raise.
             empty = partial(empty_results, request, stream)
-            return with_rules(empty, self.prepare, request, stream)
+            return with_rules(request, stream, empty, self.prepare)
         if isinstance(request, Fold):
             return lambda a: [stock_fold(a, request, stream)]
         return partial(_search, request, stream)
@@ -48,7 +48,7 @@ class StockBackend:
     ) -> Draw:
         if 0 in shape:
             empty = partial(no_tokens, request, stream)
-            return with_sampling_rules(empty, self.prepare_draw, request, stream)
+            return with_sampling_rules(request, stream, empty, self.prepare_draw)
         return partial(_draw, request, stream)
 
 

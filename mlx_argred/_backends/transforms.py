@@ -11,7 +11,7 @@ from .folds import identity, result_dtype, stock_fold
 from .gather import gather
 
 
-def with_rules(run: Function, again: Prepare, request: Request, stream: Stream) -> Function:
+def with_rules(request: Request, stream: Stream, run: Function, again: Prepare) -> Function:
     """`run`, which computes `request`, with rules that call `again` for any other request.
 
     A shapeless compile of the result raises.
