@@ -1,5 +1,6 @@
 """The sampler under compile, vmap, gradients and threads."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from arrays import noise
-from mlx_argred import sample, sample_with_logprobs
+from mlx_argred import backend, sample, sample_with_logprobs
 from mlx_argred._backends import backend_for, using
 
 KEYS = mx.random.split(mx.random.key(0), 4)
@@ -25,6 +26,20 @@ def test_a_compiled_function_takes_its_key_and_settings(traced):
     compiled = mx.compile(draw)
     for key, temperature in zip(KEYS, mx.array([0.5, 1, 2, 0]), strict=True):
         assert compiled(key, temperature).tolist() == draw(key, temperature).tolist()
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (0, 5), (3, 5)])
+def test_evaluated_draws_leave_no_graph_behind_the_random_state(traced, shape):
+    if shape[-1] == 1 and backend() in ("stock", "rules"):
+        pytest.skip("MLX's argmax of one element evaluates nothing, in its own sampler too")
+
+    def graph_after(draws):
+        for _ in range(draws):
+            mx.eval(sample(mx.zeros(shape)))
+        mx.export_to_dot(graph := io.StringIO(), mx.random.state[0])
+        return graph.getvalue().count("->")
+
+    assert graph_after(2) == graph_after(10)
 
 
 def test_a_compiled_function_captures_the_random_state(traced):

@@ -70,7 +70,13 @@ def logprobs_at(logits: mx.array, tokens: mx.array, stream: Stream) -> mx.array:
 def no_tokens(request: Sampling, stream: Stream, arrays: Sequence[mx.array]) -> list[mx.array]:
     """The results for an empty batch."""
     dtypes = [mx.uint32, mx.float32] if request.with_logprobs else [mx.uint32]
-    return [mx.zeros(arrays[0].shape[:-1], dtype, stream=stream) for dtype in dtypes]
+    rows = arrays[0].shape[:-1]
+    return [with_key_evaluated(mx.zeros(rows, dtype, stream=stream), arrays) for dtype in dtypes]
+
+
+def with_key_evaluated(result: mx.array, arrays: Sequence[mx.array]) -> mx.array:
+    """For a result that ignores the key. The random state's graph would grow with every draw."""
+    return cast(mx.array, mx.depends(result, arrays[1]))
 
 
 def _batched(

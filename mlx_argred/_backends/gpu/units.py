@@ -7,6 +7,7 @@ import mlx.core as mx
 from ..base import Draw, Fold, Function, Request, Sampling, Shape, Stream
 from ..folds import magnitude, result_dtype
 from ..formats import FORMATS, UNSIGNED, Kind
+from ..sampling_rules import with_key_evaluated
 
 
 def prepare_unit(shape: Shape, request: Request, stream: Stream) -> Function:
@@ -17,9 +18,9 @@ def prepare_unit(shape: Shape, request: Request, stream: Stream) -> Function:
 
     def run(a: mx.array) -> list[mx.array]:
         indices = mx.broadcast_to(zero, result_shape, stream=stream)
-        if request.with_values:
-            return [indices, mx.reshape(a, result_shape, stream=stream)]
-        return [indices]
+        if not request.with_values:
+            return [indices]
+        return [indices, a if shape == result_shape else mx.reshape(a, result_shape, stream=stream)]
 
     return run
 
@@ -28,7 +29,7 @@ def prepare_unit_draw(shape: Shape, request: Sampling, stream: Stream) -> Draw:
     zero = mx.array(0, mx.uint32)
 
     def run(arrays: Sequence[mx.array]) -> list[mx.array]:
-        tokens = mx.broadcast_to(zero, shape[:-1], stream=stream)
+        tokens = with_key_evaluated(mx.broadcast_to(zero, shape[:-1], stream=stream), arrays)
         if not request.with_logprobs:
             return [tokens]
         logits = mx.squeeze(arrays[0], -1, stream=stream)
