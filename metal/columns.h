@@ -1,4 +1,5 @@
 // The column traversal: neighbouring threads read neighbouring columns, so nothing is transposed.
+#pragma once
 
 #include "packs.h"
 #include "traversal.h"
@@ -91,22 +92,38 @@ ARGRED_FN ArgredColumns<Op, N> argred_reduce_columns(Pointer input, ArgredWalk w
   return argred_visit<4>(reader, lane, length, lanes).columns;
 }
 
-// The first `width` of a threadgroup's `threads` get the merge of those a multiple of `width` away.
-// The whole threadgroup must call this together, and `scratch` has room for half of its threads.
+// In these two, a threadgroup has teams of `width` threads, and must call them together.
+//
+// Merges the teams of each simdgroup. The columns go side by side, so that their waits overlap.
+template <typename Op, int N>
+ARGRED_FN ArgredColumns<Op, N> argred_merge_in_simdgroup(ArgredColumns<Op, N> mine,
+                                                         uint32_t width) {
+  ARGRED_NO_UNROLL
+  for (uint32_t mask = width; mask < ARGRED_SIMD_SIZE; mask *= 2) {
+    ARGRED_UNROLL
+    for (int column = 0; column < N; column++) {
+      mine.states[column] =
+          Op::merge(mine.states[column], Op::shuffle_xor(mine.states[column], mask));
+    }
+  }
+  return mine;
+}
+
+// After that, the first team gets the merge of all. `scratch` has a state for each of `threads`.
 template <typename Op>
 ARGRED_FN typename Op::State argred_merge_down(typename Op::State mine, uint32_t me, uint32_t width,
                                                uint32_t threads,
                                                ARGRED_THREADGROUP typename Op::State* scratch) {
-  ARGRED_NO_UNROLL
-  for (uint32_t takers = threads / 2; takers >= width; takers /= 2) {
-    if (takers < ARGRED_SIMD_SIZE) {
-      mine = Op::merge(mine, Op::shuffle_xor(mine, takers));
-      continue;
+  const uint32_t step = max(width, ARGRED_SIMD_SIZE);
+  if (step == threads) return mine;
+  scratch[me] = mine;
+  argred_barrier();
+  if (me < width) {
+    ARGRED_NO_UNROLL
+    for (uint32_t other = me + step; other < threads; other += step) {
+      mine = Op::merge(mine, scratch[other]);
     }
-    if (me >= takers && me < 2 * takers) scratch[me - takers] = mine;
-    argred_barrier();
-    if (me < takers) mine = Op::merge(mine, scratch[me]);
-    argred_barrier();
   }
+  argred_barrier();
   return mine;
 }

@@ -6,8 +6,9 @@ const ArgredColumnRange<ARGRED_COUNT> range = {
     packed};
 
 const ArgredColumns<ArgredOp, ARGRED_COLUMNS> mine =
-    argred_reduce_columns<ArgredOp, ARGRED_COLUMNS>(input, walk, range, first_lane + team.row,
-                                                    all_lanes);
+    argred_merge_in_simdgroup(argred_reduce_columns<ArgredOp, ARGRED_COLUMNS>(
+                                  input, walk, range, first_lane + team.row, all_lanes),
+                              team.lanes);
 ARGRED_UNROLL
 for (uint32_t i = 0; i < ARGRED_COLUMNS; i++) {
   const ArgredOp::State state =

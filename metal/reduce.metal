@@ -10,7 +10,7 @@
 const ArgredWalk walk = argred_walk(argred_layout(&x_shape[0], &x_strides[0]), ArgredOp::indexed());
 const auto input = argred_cast<ArgredOp::Bits>(x);
 #if ARGRED_COLUMNS
-ARGRED_SHARED ArgredOp::State scratch[ARGRED_THREADS / 2];
+ARGRED_SHARED ArgredOp::State scratch[ARGRED_THREADS];
 #else
 ARGRED_SHARED ArgredOp::State scratch[ARGRED_SIMD_SIZE];
 #endif
