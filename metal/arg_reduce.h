@@ -1,6 +1,7 @@
 // The operator behind argmax and its relatives: the best element and its lowest index.
 //
 // ARGRED_VALUES says whether the element itself is wanted.
+#pragma once
 
 #include "elements.h"
 #include "simdgroup.h"

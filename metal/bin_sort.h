@@ -1,4 +1,5 @@
 // The last step of a selection: sorting what it left in threadgroup memory.
+#pragma once
 
 #include "bins.h"
 #include "merge_sort.h"

@@ -1,4 +1,5 @@
 // A histogram in threadgroup memory. The whole threadgroup must call each function here together.
+#pragma once
 
 #include "entries.h"
 #include "traversal.h"

@@ -1,4 +1,5 @@
 // The tokens that a draw chooses among.
+#pragma once
 
 #include "weights.h"
 

@@ -1,5 +1,6 @@
 // What the sampler learns from the tiles' statistics: the best logit, the mass, and the allowed
 // token with the best score. The whole threadgroup must ask together.
+#pragma once
 
 #include "exchange.h"
 #include "masses.h"

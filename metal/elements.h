@@ -2,6 +2,7 @@
 //
 // ARGRED_BITS and ARGRED_WORD are unsigned types for an element and for its key. ARGRED_KIND,
 // ARGRED_EXPONENT, ARGRED_LARGEST and ARGRED_SKIP_NAN are the arguments of argred_order.
+#pragma once
 
 #include "order.h"
 #include "packs.h"

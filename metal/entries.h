@@ -2,6 +2,7 @@
 // selecting and sorting never meet a tie.
 //
 // Every top-k kernel takes an input `settings`, whose strides carry its run-time numbers.
+#pragma once
 
 #include "elements.h"
 #include "layout.h"

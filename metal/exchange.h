@@ -1,4 +1,5 @@
 // How the threadgroup that draws a row's token sums, and chooses, over its threads.
+#pragma once
 
 #include "bins.h"
 #include "candidates.h"

@@ -1,4 +1,5 @@
 // The operator for every reduction without indices. ARGRED_MONOID names its arithmetic.
+#pragma once
 
 #include "monoids.h"
 

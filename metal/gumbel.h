@@ -1,6 +1,7 @@
 // The sampler's randomness. Each token gets Gumbel noise from a hash of its row's seed and its own
 // index, and the allowed token with the best noisy logit is an exact draw. So a token depends on no
 // traversal, and every backend finds the same one.
+#pragma once
 
 // Whether a row is drawn at all. If not, its token is the best one.
 ARGRED_FN bool argred_is_random(float temperature, uint32_t top_k, float top_p, float min_p) {

@@ -1,5 +1,6 @@
 // ARGRED_ITEMS entries in one thread's registers. Every position is a constant, or they would
 // spill.
+#pragma once
 
 #include "entries.h"
 

@@ -1,5 +1,6 @@
 // Where the input's elements lie. Every launch sees ARGRED_KEPT_RANK kept axes first, and
 // ARGRED_REDUCED_RANK reduced axes last.
+#pragma once
 
 // Some axes, read as one in row-major order.
 template <int RANK>

@@ -1,5 +1,6 @@
 // The sums of mass behind top_p and logprobs. Each adds up terms in fixed point, and the row alone
 // decides what those are, so every way to share the work gives the same bits.
+#pragma once
 
 #include "candidates.h"
 

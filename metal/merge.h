@@ -1,4 +1,5 @@
 // The second launch of a split: it merges the partial states of each output.
+#pragma once
 
 #include "traversal.h"
 

@@ -1,5 +1,6 @@
 // Sorts up to ARGRED_ITEMS entries a thread in threadgroup memory, in a time that does not depend
 // on their values. An odd ARGRED_ITEMS keeps neighbouring threads in different memory banks.
+#pragma once
 
 #include "hand.h"
 

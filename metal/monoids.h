@@ -2,6 +2,7 @@
 //
 // `of` and `of_pack` make a Total of one element and of a pack, and `combine` joins two. The result
 // is a float to convert to the output's type, or else the very bits to store.
+#pragma once
 
 #include "numbers.h"
 #include "simdgroup.h"

@@ -1,4 +1,5 @@
 // The exact test of top_p. The whole threadgroup must make it together.
+#pragma once
 
 #include "draw.h"
 #include "pool.h"

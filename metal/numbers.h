@@ -1,4 +1,5 @@
 // Elements as float32 numbers, for the ops that do arithmetic.
+#pragma once
 
 #include "elements.h"
 

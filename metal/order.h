@@ -2,6 +2,7 @@
 //
 // Only integer instructions touch an element, because Apple GPUs flush subnormals in float
 // compares. An element narrower than its Word sits in the Word's top bits.
+#pragma once
 
 enum ArgredKind { ARGRED_UNSIGNED, ARGRED_SIGNED, ARGRED_FLOAT };
 

@@ -1,5 +1,6 @@
 // A row read as packs whatever its alignment and strides. A contiguous row's packs follow the
 // memory's alignment, so its first pack may begin before the row does.
+#pragma once
 
 #include "elements.h"
 #include "layout.h"

@@ -1,4 +1,5 @@
 // Packs: neighbouring elements that one wide load fetches.
+#pragma once
 
 #include "simdgroup.h"
 

@@ -1,4 +1,5 @@
 // What is still in the running in one row, and a pass of ARGRED_THREADS threads over it.
+#pragma once
 
 #include "entries.h"
 #include "packed_row.h"

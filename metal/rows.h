@@ -2,6 +2,7 @@
 //
 // Each run of a row has the same number of aligned packs in its middle, and so the same number of
 // elements around them. Only where the packs begin differs from run to run.
+#pragma once
 
 #include "layout.h"
 #include "packs.h"

@@ -2,6 +2,7 @@
 // against top_p. If that fails, so does every token up to its key, and the draw is repeated among
 // the rest. Each round halves the mass on average, and the result is the best score within the
 // nucleus.
+#pragma once
 
 #include "bin_sort.h"
 #include "nucleus.h"

@@ -2,6 +2,7 @@
 //
 // Rows of one simdgroup may have different settings and luck. Its teams shuffle together, so all
 // take each step that any of them needs.
+#pragma once
 
 #include "masses.h"
 #include "tile_weights.h"

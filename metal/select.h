@@ -1,4 +1,5 @@
 // Gathers the best k entries of a row, and perhaps a few more, in no order.
+#pragma once
 
 #include "threshold.h"
 

@@ -1,5 +1,6 @@
 // Reductions over the 32 lanes of a simdgroup, beyond those in the preludes. All lanes must call
 // one together, and every lane gets the result. mlx_argred.kernel_header() hands these to users.
+#pragma once
 
 #include "order.h"
 

@@ -1,4 +1,5 @@
 // Sorting more entries than a threadgroup holds: one launch sorts runs, and later ones merge pairs.
+#pragma once
 
 #include "merge_sort.h"
 

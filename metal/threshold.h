@@ -1,5 +1,6 @@
 // Radix select: an entry that k others, or a few more, reach. The whole threadgroup must call each
 // function here together.
+#pragma once
 
 #include "bins.h"
 #include "pool.h"

@@ -1,5 +1,6 @@
 // The first launch for a long row: the best element of each tile of neighbouring packs. The best k
 // elements lie in the k best tiles, so the second launch reads little else.
+#pragma once
 
 #include "entries.h"
 #include "packed_row.h"

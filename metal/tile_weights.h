@@ -1,4 +1,5 @@
 // What the sampler finds in one tile of a row.
+#pragma once
 
 #include "tile_best.h"
 #include "weights.h"

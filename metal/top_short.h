@@ -1,5 +1,6 @@
 // Top-k of a row that fits in the registers of a simdgroup, or of part of one. Each lane sorts its
 // ARGRED_ITEMS entries, and then the lanes give up their best, one result at a time.
+#pragma once
 
 #include "hand.h"
 #include "traversal.h"

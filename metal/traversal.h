@@ -1,4 +1,5 @@
 // Steps that every traversal shares. An `Op` is any operator with the members of ArgredOp.
+#pragma once
 
 #include "simdgroup.h"
 

@@ -1,4 +1,5 @@
 // The order in which a reduction walks its input: that of memory, whatever the order of the axes.
+#pragma once
 
 #include "layout.h"
 

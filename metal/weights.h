@@ -1,4 +1,5 @@
 // The sampler's arithmetic on one row. Scores and exponents are in base 2.
+#pragma once
 
 #include "entries.h"
 #include "gumbel.h"

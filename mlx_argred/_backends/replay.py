@@ -42,7 +42,7 @@ class ReplaySampler(threading.local):
         run: Draw = partial(no_tokens, request, stream)
         if 0 not in shape:
             run = self._bare_draw(shape, dtype, request, stream)
-        return _replayed(run, partial(with_sampling_rules, request, stream), self.prepare_draw)
+        return _replayed(run, partial(with_sampling_rules, request, stream), self._draws)
 
 
 class ReplayBackend(ReplaySampler):
@@ -63,7 +63,7 @@ class ReplayBackend(ReplaySampler):
         run: Function = partial(empty_results, request, stream)
         if not is_empty(shape, request):
             run = self._bare(shape, dtype, request, stream)
-        return _replayed(run, partial(with_rules, request, stream), self.prepare)
+        return _replayed(run, partial(with_rules, request, stream), self._functions)
 
 
 def _replayed(

@@ -15,6 +15,8 @@ Kernel = Callable[..., list[mx.array]]
 Macros = tuple[tuple[str, str | int], ...]
 Outputs = dict[str, tuple[Shape, mx.Dtype]]
 
+_FOLDER = files("mlx_argred") / "metal"
+
 # Headers move in front of the kernel. A part of a body stays where it is included.
 _INCLUDE = re.compile(r'^#include "(.+\.h)"$', re.MULTILINE)
 _PART = re.compile(r'^#include "(.+\.metal)"$', re.MULTILINE)
@@ -64,14 +66,19 @@ class Kernels:
     ) -> Kernel:
         *headers, body = sources
         macros = (*macros, ("OUTPUTS", ", ".join(outputs)))
-        header = "".join(f"#define ARGRED_{name} {value}\n" for name, value in macros)
-        header += self.header([*headers, *_INCLUDE.findall(_read(body))])
+        defines = "".join(f"#define ARGRED_{name} {value}\n" for name, value in macros)
+        headers += _INCLUDE.findall(_read(body))
+        text = defines + self.header(headers)
+        # MLX copies and hashes the source at every call, which takes 4 us with the headers' text.
+        # NVIDIA's compiler can read the files instead, but Metal's runs in a sandbox.
+        paths = (_FOLDER / name for name in ("prelude_cuda.h", *headers))
+        includes = defines + "".join(f'#include "{path}"\n' for path in paths)
         kernel = self._make_kernel(
             # MLX keeps compiled kernels by name.
-            name=f"argred_{body.partition('.')[0]}_{zlib.crc32(header.encode()):08x}",
+            name=f"argred_{body.partition('.')[0]}_{zlib.crc32(text.encode()):08x}",
             input_names=inputs,
             output_names=outputs,
-            header=header,
+            header=includes if self.dialect == "cuda" else text,
             source=_with_parts(body),
             ensure_row_contiguous=False,
         )
@@ -80,8 +87,8 @@ class Kernels:
 
 @cache
 def _read(name: str) -> str:
-    """A kernel file without comments or indentation: MLX copies and hashes it at every call."""
-    text = (files("mlx_argred") / "metal" / name).read_text(encoding="utf-8")
+    """A kernel file in as few bytes as will do, to be joined with others."""
+    text = (_FOLDER / name).read_text(encoding="utf-8").replace("#pragma once", "")
     lines = (" ".join(line.partition("//")[0].split()) for line in text.splitlines())
     return "".join(f"{line}\n" for line in lines if line)
 
