@@ -4,11 +4,11 @@
 // ARGRED_ROWS and ARGRED_COLUMNS, the columns a thread, say which traversals are compiled in, with
 // rows.h and columns.h. With both, the strides choose, and ARGRED_ROWS_PLANNED says which of them
 // the grid was sized for. The strides of `settings` are a mean's divisor, and the lanes an output
-// for rows and for columns.
+// for rows and for columns. ARGRED_LONG_ROWS says that each thread has much to read.
 #include "walk.h"
 
 const ArgredWalk walk = argred_walk(argred_layout(&x_shape[0], &x_strides[0]), ArgredOp::indexed());
-const auto input = argred_cast<ArgredOp::Bits>(x);
+const auto input = argred_cast<ArgredOp::Bits>(x) + walk.origin;
 #if ARGRED_COLUMNS
 ARGRED_SHARED ArgredOp::State scratch[ARGRED_THREADS];
 #else

@@ -70,7 +70,9 @@ ARGRED_FN typename Op::State argred_reduce_row(Pointer row, ArgredLine line, uin
   const uint32_t rest = line.run - packs * WIDTH;
   if (lane < line.runs * rest) {
     const ArgredElementReader<Op, Pointer, WIDTH> reader = {row, line, rest, Op::identity()};
-    state = Op::merge(state, argred_visit<4>(reader, lane, line.runs * rest, lanes).state);
+    // Narrow loads need more of them in flight, but idle ones would slow a short row down.
+    state = Op::merge(
+        state, argred_visit<ARGRED_LONG_ROWS ? 8 : 4>(reader, lane, line.runs * rest, lanes).state);
   }
   return state;
 }

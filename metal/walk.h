@@ -32,9 +32,10 @@ struct ArgredWalk {
   ArgredKept outputs;  // the same axes, with the strides of the result
   bool in_order;       // whether that is the order of the result too
   ArgredLine line;
+  int64_t origin;  // where the first output's line starts
 };
 
-// The reduced axes keep their order where the op needs indices.
+// The reduced axes keep their order and direction where the op needs indices.
 ARGRED_FN ArgredWalk argred_walk(ArgredLayout layout, bool indexed) {
   ArgredKept outputs = layout.kept;
   int64_t stride = 1;
@@ -49,8 +50,16 @@ ARGRED_FN ArgredWalk argred_walk(ArgredLayout layout, bool indexed) {
     }
   }
   if (!indexed) layout.reduced = argred_in_memory_order(layout.reduced, layout.reduced);
+  // Turning a reversed axis round lets it have wide loads. Short rows would feel the test for it.
+  const int last = ARGRED_REDUCED_RANK - 1;
+  int64_t origin = 0;
+  if (!indexed && (ARGRED_LONG_ROWS || last > 0) && layout.reduced.strides[last] == -1) {
+    layout.reduced.strides[last] = 1;
+    origin = 1 - int64_t(layout.reduced.sizes[last]);
+  }
   return {argred_in_memory_order(layout.kept, layout.kept),
-          argred_in_memory_order(outputs, layout.kept), in_order, argred_line(layout.reduced)};
+          argred_in_memory_order(outputs, layout.kept), in_order, argred_line(layout.reduced),
+          origin};
 }
 
 // The place in the result of the output with this number.

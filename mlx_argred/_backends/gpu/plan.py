@@ -4,6 +4,7 @@ The numbers come from `python -m benchmarks.tune` on an H100. Apple GPUs get the
 by their cores.
 """
 
+from math import isqrt
 from typing import NamedTuple
 
 from .devices import Device
@@ -16,7 +17,7 @@ MAX_GROUPS = 1 << 20  # MLX counts a grid's threads in 32 bits, so more tiles wr
 
 _LOADS = 4  # that a thread keeps in flight
 _MIN_THREADS = 128  # many short rows run up to 8% faster in threadgroups of 128 than of 256
-_SPLIT_BYTES = 64 << 10  # one threadgroup reads this much in the 2 us that a second launch takes
+_LONG_ROW_BYTES = 64 << 10  # a longer row is worth the largest threadgroup
 _CHUNK_BYTES = 512 << 10  # a threadgroup with more to read can outlast the rest by over 8 us
 _SECTOR_BYTES, _LINE_BYTES = 32, 128  # the least that a load brings into the cache, and the most
 _MAX_SPLITS = 8192  # one threadgroup merges them
@@ -47,7 +48,8 @@ def plan_reduction(problem: Problem, device: Device, host_bound: bool = False) -
     if problem.inner > 1:
         plan = _plan_columns(problem, device)
     else:
-        plan = _plan_rows(problem, device, max(_SPLIT_BYTES, host_bound * device.launch_bytes))
+        split_bytes = max(_split_bytes(problem, device), host_bound * device.launch_bytes)
+        plan = _plan_rows(problem, device, split_bytes)
     # The wrong traversal wastes most of each cache line, which a small input does not feel.
     if problem.outputs > 1 and not _is_small(problem, device):
         other = (
@@ -65,6 +67,15 @@ def plan_merge(outputs: int, splits: int) -> Plan:
     return _rows(max(lanes, SIMD_SIZE) if outputs <= 1024 else lanes, outputs)
 
 
+def _split_bytes(problem: Problem, device: Device) -> int:
+    """What one threadgroup reads in the 2 us that a second launch takes.
+
+    It is half as much where each load takes a division, or holds the most elements.
+    """
+    slow = problem.runs > 1 or problem.itemsize == 1
+    return (8 if slow else 16) * PACK_BYTES * device.max_threads
+
+
 def _plan_rows(problem: Problem, device: Device, split_bytes: int) -> Plan:
     rows, packs = problem.outputs, _loads_a_row(problem)
     row_bytes = packs * PACK_BYTES
@@ -80,7 +91,7 @@ def _plan_rows(problem: Problem, device: Device, split_bytes: int) -> Plan:
         return Plan(THREADS, 1, min(max(groups // rows, 2), _MAX_SPLITS))
 
     lanes = ceil_power_of_two(ceil_div(packs, _LOADS))
-    if lanes > THREADS and (rows < 2 * device.cores or row_bytes > _SPLIT_BYTES):
+    if lanes > THREADS and (rows < 2 * device.cores or row_bytes > _LONG_ROW_BYTES):
         return Plan(device.max_threads, 1, min(ceil_div(row_bytes, _CHUNK_BYTES), _MAX_SPLITS))
     if lanes > THREADS and (rows < 8 * device.cores or packs >= 2 * _LOADS * THREADS):
         return Plan(THREADS, 1)
@@ -122,6 +133,8 @@ def _plan_columns(problem: Problem, device: Device) -> Plan:
     lanes = floor_power_of_two(min(wanted, THREADS // narrow))
     splits = 1
     if wanted > 2 * lanes and problem.length > (64 if tiny else 32) * lanes:
+        if problem.outputs <= device.cores and problem.length <= 48 * THREADS:
+            return Plan(THREADS, 1, columns=1)  # a core for each column is as quick
         lanes = floor_power_of_two(THREADS // min(inner, 16))
         # The partial states must stay a small share of the input.
         most = problem.length * min(problem.itemsize, 4) // 512
@@ -138,12 +151,13 @@ def _rows_instead(problem: Problem, plan: Plan) -> Plan:
 
 def _columns_instead(problem: Problem, plan: Plan, device: Device) -> Plan:
     threads, most = plan.lanes * plan.tile, _most_columns(problem)
-    # The splits stay, so a wider tile leaves fewer threadgroups with work. Whole sectors are worth
-    # three quarters of the cores.
+    # The splits stay, so a wider tile leaves fewer threadgroups with work. Up to a sector it wastes
+    # less of what it loads, which a square root balances. Past that it takes only spare threads.
     shares = problem.outputs * plan.splits
+    balanced = isqrt(48 * shares * threads // device.threads)
     width = max(
-        min(4 * shares // device.cores, _SECTOR_BYTES // problem.itemsize),
-        min(shares // (2 * device.cores), _LINE_BYTES // problem.itemsize),
+        min(balanced, 4 * shares // device.cores, _SECTOR_BYTES // problem.itemsize),
+        min(shares * threads // device.threads, _LINE_BYTES // problem.itemsize),
         1,
     )
     width = min(width, ceil_power_of_two(problem.outputs))

@@ -83,11 +83,14 @@ def _traversals(view: View, plan: Plan) -> tuple[tuple[str, ...], Macros]:
     """The first launch's sources and macros."""
     rows = not plan.columns or plan.other is not None
     columns = max(plan.columns, plan.other.columns if plan.other else 0)
+    # A small input that is not split shares its kernel with short rows.
+    long_rows = not plan.columns and (plan.splits > 1 or (columns > 0 and plan.tile == 1))
     macros: Macros = (
         *view.macros,
         ("COUNT", f"uint{plan.count_bits}_t"),
         ("ROWS", int(rows)),
         ("ROWS_PLANNED", int(not plan.columns)),
+        ("LONG_ROWS", int(long_rows)),
         ("COLUMNS", columns),
     )
     headers = ("rows.h",) if rows else ()

@@ -62,12 +62,8 @@ def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
     length = problem.length
     if length <= _SHORT_LENGTH and (k <= _SHORT_K or length <= 2 * SIMD_SIZE):
         return _plan_short(problem, device)
-    # Many rows that are short, or of which much is wanted, sort faster than they select.
-    if not _has_few_rows(problem, device) and (length <= _SHORT_LENGTH or 4 * k >= length):
-        items, most = (7, THREADS) if problem.itemsize == 8 else (9, device.max_threads)
-        threads = max(ceil_power_of_two(ceil_div(length, items)), SIMD_SIZE)
-        if threads <= most:
-            return TopKPlan("merge", threads, ceil_div(length, threads) | 1)
+    if _sorts_faster(problem, k, device) and (plan := _plan_whole_rows(problem, device)):
+        return plan
     plan = _threadgroup(problem, k, device)
     if k <= plan.max_tiles:
         # Longer rows with a large k grow by a token at a time, so they keep to one set of kernels.
@@ -80,6 +76,24 @@ def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
             method="merge"
         )
     return _with_tiles(plan._replace(method="select-merge"), problem, k)
+
+
+def _sorts_faster(problem: Problem, k: int, device: Device) -> bool:
+    """Whether sorting a row in one threadgroup beats selecting from it."""
+    length = problem.length
+    if problem.itemsize == 1 and k > 2 * _SHORT_K:  # ties crowd the bins of a selection
+        return length <= 4 * max(k, _SMALL_K)
+    return not _has_few_rows(problem, device) and (length <= _SHORT_LENGTH or 4 * k >= length)
+
+
+def _plan_whole_rows(problem: Problem, device: Device) -> TopKPlan | None:
+    """A sort in one launch, if a row fits a threadgroup."""
+    most_items, most_threads = (7, THREADS) if problem.itemsize == 8 else (9, device.max_threads)
+    if problem.length > most_items * most_threads:
+        return None
+    wanted = ceil_div(problem.length, 3 if _has_few_rows(problem, device) else most_items)
+    threads = min(max(ceil_power_of_two(wanted), SIMD_SIZE), most_threads)
+    return TopKPlan("merge", threads, ceil_div(problem.length, threads) | 1)
 
 
 def _has_few_rows(problem: Problem, device: Device) -> bool:
