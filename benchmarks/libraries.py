@@ -52,7 +52,9 @@ class Mlx:
             mapped = next(axis for axis in range(len(case.shape)) if axis not in axes)
             within = tuple(axis - (axis > mapped) for axis in axes)
             return mx.vmap(partial(function, axis=within if len(within) > 1 else within[0]), mapped)
-        return mx.compile(function) if self.interface == "compiled" else function
+        # Unless it is captured, the random state's whole graph would be replayed at every call.
+        state = mx.random.state if case.op.startswith("sample") else None
+        return mx.compile(function, state, state) if self.interface == "compiled" else function
 
     def load(self, case: Case, copies: int) -> list[Any]:
         arrays = [case.make_input() for _ in range(copies)]

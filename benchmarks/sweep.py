@@ -80,15 +80,19 @@ def draw_problem(rng: Random, max_elements: float) -> Problem:
     return Problem(case, rng.choice(["plain", *VIEWS]), interface)
 
 
+def make_input(problem: Problem, library: Library) -> Any:
+    allocated, take = VIEWS[problem.view]
+    a = take(library.noise(problem.case._replace(shape=allocated(problem.case.shape))))
+    library.wait(a)
+    return a
+
+
 def prepared_call(problem: Problem, library: Library) -> Call | None:
     """A warm call, unless the library cannot solve the problem."""
     function = library.function(problem.case)
     if function is None or (isinstance(library, PyTorch) and problem.view == "reversed"):
         return None
-    allocated, take = VIEWS[problem.view]
-    a = take(library.noise(problem.case._replace(shape=allocated(problem.case.shape))))
-    library.wait(a)
-    call = rotating_call(library, function, [a])
+    call = rotating_call(library, function, [make_input(problem, library)])
     try:
         call()
     except (NotImplementedError, RuntimeError, ValueError):
@@ -97,22 +101,28 @@ def prepared_call(problem: Problem, library: Library) -> Call | None:
         if isinstance(library, Ours):
             raise
         return None
-    if (
-        isinstance(library, Ours)
-        and prod(a.shape) < 1e6
-        and problem.case.op not in ("prod", *SAMPLERS)
-    ):
-        # On the CPU, which can sort any number of rows but compiles slowly.
-        plain = Ours("eager" if problem.interface == "compiled" else problem.interface)
-        with mlx_argred.stock_ops(), mx.stream(mx.cpu):
-            expected = plain.function(problem.case)(a)  # type: ignore[misc]
-        if not agree(problem.case, a, function(a), expected):
-            raise SystemExit(f"{problem}: our answer differs from that inside stock_ops()")
     return call
+
+
+def check_answer(problem: Problem) -> None:
+    """It has its own input, since MLX moves what a CPU stream reads to another kind of memory."""
+    case = problem.case
+    if prod(case.shape) >= 1e6 or case.op in ("prod", *SAMPLERS):
+        return
+    # On the CPU, which can sort any number of rows but compiles slowly.
+    ours = Ours(problem.interface)
+    plain = Ours() if problem.interface == "compiled" else ours
+    a = make_input(problem, ours)
+    mx.eval(result := ours.function(case)(a))  # type: ignore[misc]
+    with mlx_argred.stock_ops(), mx.stream(mx.cpu):
+        expected = plain.function(case)(a)  # type: ignore[misc]
+    if not agree(case, a, result, expected):
+        raise SystemExit(f"{problem}: our answer differs from that inside stock_ops()")
 
 
 def time_problem(problem: Problem, skip: list[str], seconds: float) -> Timed | None:
     """The problem's times, unless stock MLX cannot solve it."""
+    mx.random.seed(0)  # MLX's draws of one token leave a graph behind the random state
     peers = [peer for peer in installed_peers(problem.interface) if peer.name not in skip]
     stock, *others = (prepared_call(problem, peer) for peer in peers)
     if stock is None:
@@ -168,6 +178,7 @@ def main() -> None:
         if timed and timed.share_of_limit > 1:
             timed = time_problem(problem, args.skip, 5 * args.seconds)
         if timed:
+            check_answer(problem)
             results.append(timed)
         mx.clear_cache()
     report(results, args.worst)

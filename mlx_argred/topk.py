@@ -62,6 +62,6 @@ def _prepare(call: Call, k: int, axis: int | None, largest: bool, ties: Ties) ->
         )
     if ties not in ("first", "last"):
         raise ValueError(f"[{op}] ties must be 'first' or 'last' but got {ties!r}.")
-    request = TopK(axes or (0,), k, largest, ties == "last", with_values=op != "argtopk")
+    request = TopK(axes or (0,), k, largest, ties == "last", op != "argtopk", op == "topk")
     select = backend.prepare(shape or (1,), dtype, request, stream)
     return select if shape else lambda a: select(mx.expand_dims(a, 0, stream=stream))

@@ -1,6 +1,7 @@
 """The ops under compile, vmap, gradients, streams and threads."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import product
 
 import mlx.core as mx
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import mlx_argred
-from arrays import awkward, noise
+from arrays import awkward, bits_of, noise
 from mlx_argred._backends import backend_for, using
 from oracle import (
     ARGMAX,
@@ -193,6 +194,22 @@ def test_compiled_top_k_follows_new_values_and_shapes(traced):
     for seed, shape in enumerate([(3, 50), (3, 50), (2, 3), (0, 3), (2, 40000)]):
         a = awkward(shape, mx.float32, seed=seed)
         check_top_k_result(*compiled(a), a, 3, ties="last")
+
+
+def test_the_top_value_of_one_element_follows_every_transform(traced):
+    a, weights = mx.array([[-0.0], [float("nan")], [2.0]]), noise((3, 1))
+
+    def best(a):
+        return mlx_argred.topk(a, 1)
+
+    for function in (best, mx.vmap(best), mx.compile(best)):
+        np.testing.assert_array_equal(bits_of(function(a)), bits_of(a))
+        np.testing.assert_array_equal(mx.vjp(function, [a], [weights])[1][0], weights)
+        np.testing.assert_array_equal(mx.jvp(function, [a], [weights])[1][0], weights)
+    shapeless, longer = mx.compile(lambda a: best(a), shapeless=True), noise((3, 9))
+    with suppress(ValueError):
+        mx.eval(shapeless(a))
+        np.testing.assert_array_equal(shapeless(longer), np.max(np.array(longer), 1, keepdims=True))
 
 
 def test_vmapped_top_k_equals_a_loop(traced):

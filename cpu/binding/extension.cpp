@@ -20,7 +20,7 @@ namespace {
 // The tuples are Format of formats.py, and Order, ArgReduction and TopK of base.py.
 using FormatTuple = std::tuple<int, int, int>;
 using ReductionTuple = std::tuple<std::vector<int>, bool, std::tuple<bool, bool>, bool, bool>;
-using TopKTuple = std::tuple<std::vector<int>, int, bool, bool, bool>;
+using TopKTuple = std::tuple<std::vector<int>, int, bool, bool, bool, bool>;
 
 Ordering ordering_of(FormatTuple format, bool largest, bool skip_nan) {
   const auto [kind, width, exponent] = format;
@@ -46,7 +46,7 @@ Arrays bind_fold(const Engine& engine, const mx::array& a, FormatTuple format, i
 
 Arrays bind_top_k(const Engine& engine, const mx::array& a, FormatTuple format, TopKTuple request,
                   mx::StreamOrDevice stream) {
-  auto& [axes, k, largest, ties_last, with_values] = request;
+  auto& [axes, k, largest, ties_last, with_values, only_values] = request;
   const Ordering ordering = ordering_of(format, largest, false);
   return start(engine, a, TopK{{{std::move(axes)}, ordering, with_values}, k, ties_last}, stream);
 }

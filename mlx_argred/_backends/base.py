@@ -40,6 +40,7 @@ class TopK(NamedTuple):
     largest: bool
     ties_last: bool
     with_values: bool
+    only_values: bool = False  # the caller takes the last result, so the indices may be left out
 
     def result_shape(self, shape: Shape) -> Shape:
         kept = [shape[axis] for axis in kept_axes(self.axes, len(shape))]

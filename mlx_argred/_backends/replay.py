@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import mlx.core as mx
 
-from .base import Draw, Function, Prepare, PrepareDraw, Request, Sampling, Shape, Stream
+from .base import Draw, Fold, Function, Prepare, PrepareDraw, Request, Sampling, Shape, Stream, TopK
 from .sampling_rules import no_tokens, with_sampling_rules
 from .transforms import empty_results, is_empty, with_rules
 
@@ -60,10 +60,18 @@ class ReplayBackend(ReplaySampler):
     def _make_function(
         self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream
     ) -> Function:
+        if _is_input(shape, request):  # the rules for a single result take less time
+            request = Fold("max", (), keepdims=True)
         run: Function = partial(empty_results, request, stream)
         if not is_empty(shape, request):
             run = self._bare(shape, dtype, request, stream)
         return _replayed(run, partial(with_rules, request, stream), self._functions)
+
+
+def _is_input(shape: Shape, request: Request) -> bool:
+    if not isinstance(request, TopK) or not request.only_values:
+        return False
+    return request.k == 1 and request.result_shape(shape) == shape
 
 
 def _replayed(

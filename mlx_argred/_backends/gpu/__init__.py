@@ -52,7 +52,7 @@ class _Launcher(NamedTuple):
     def prepare(self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream) -> Function:
         view = self._view(shape, dtype, request.axes)
         if view.length * view.parts == 1:
-            return prepare_unit(shape, request, stream)
+            return prepare_unit(shape, dtype, request, stream)
         if isinstance(request, TopK):
             top_plan = self._or_forced(plan_top_k(view.problem(dtype), request.k, self.device))
             return prepare_top_k(self.kernels, top_plan, view, shape, dtype, request, stream)

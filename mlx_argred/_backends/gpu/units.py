@@ -1,26 +1,30 @@
 """Results over a single element, which take no reduction and often no launch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import mlx.core as mx
 
-from ..base import Draw, Fold, Function, Request, Sampling, Shape, Stream
+from ..base import Draw, Fold, FoldOp, Function, Request, Sampling, Shape, Stream
 from ..folds import magnitude, result_dtype
 from ..formats import FORMATS, UNSIGNED, Kind
 from ..sampling_rules import with_key_evaluated
 
 
-def prepare_unit(shape: Shape, request: Request, stream: Stream) -> Function:
+def prepare_unit(shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream) -> Function:
     result_shape = request.result_shape(shape)
+
+    def elements(a: mx.array) -> mx.array:
+        return a if shape == result_shape else mx.reshape(a, result_shape, stream=stream)
+
     if isinstance(request, Fold):
-        return lambda a: [_fold_of_one(mx.reshape(a, result_shape, stream=stream), request, stream)]
+        fold = _fold_of_one(request.op, dtype, stream)
+        return lambda a: [fold(elements(a))]
     zero = mx.array(0, mx.uint32)
 
     def run(a: mx.array) -> list[mx.array]:
         indices = mx.broadcast_to(zero, result_shape, stream=stream)
-        if not request.with_values:
-            return [indices]
-        return [indices, a if shape == result_shape else mx.reshape(a, result_shape, stream=stream)]
+        return [indices, elements(a)] if request.with_values else [indices]
 
     return run
 
@@ -42,14 +46,19 @@ def prepare_unit_draw(shape: Shape, request: Sampling, stream: Stream) -> Draw:
     return run
 
 
-def _fold_of_one(a: mx.array, fold: Fold, stream: Stream) -> mx.array:
-    dtype = result_dtype(fold.op, a.dtype)
-    if fold.op in ("maxabs", "any", "all") and FORMATS[a.dtype].kind is Kind.FLOAT:
+def _fold_of_one(op: FoldOp, dtype: mx.Dtype, stream: Stream) -> Callable[[mx.array], mx.array]:
+    result = result_dtype(op, dtype)
+    if op in ("maxabs", "any", "all") and FORMATS[dtype].kind is Kind.FLOAT:
         # By bits, since Apple GPUs flush subnormals.
-        bits = mx.view(a, UNSIGNED[a.dtype.size], stream=stream)
-        a = mx.bitwise_and(bits, mx.iinfo(bits.dtype).max // 2, stream=stream)
-        if fold.op == "maxabs":
-            return mx.view(a, dtype, stream=stream)
-    elif fold.op == "maxabs":
-        return magnitude(a, stream)
-    return a.astype(dtype, stream=stream)
+        word = UNSIGNED[dtype.size]
+        mask = mx.array(mx.iinfo(word).max // 2, word)
+        convert = mx.view if op == "maxabs" else mx.astype
+
+        def by_bits(a: mx.array) -> mx.array:
+            bits = mx.bitwise_and(mx.view(a, word, stream=stream), mask, stream=stream)
+            return convert(bits, result, stream=stream)
+
+        return by_bits
+    if op == "maxabs":
+        return partial(magnitude, stream=stream)
+    return (lambda a: a) if result == dtype else partial(mx.astype, dtype=result, stream=stream)
