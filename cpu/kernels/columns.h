@@ -24,9 +24,8 @@ struct PanelLeaders {
 // Adds the rows of `band`, whose pitch is 1 and which starts at position `first`.
 template <typename Word>
 ARGRED_FN void add_band(ArgredOrder<Word> order, Panel<Word> band, Word first,
-                        PanelLeaders<Word>& all) {
+                        BandPrefetcher<Word> prefetcher, PanelLeaders<Word>& all) {
   using V = Vector<Word>;
-  BandPrefetcher<Word> prefetcher(band);
   const int64_t last = std::max<int64_t>(band.count - kLanes<Word>, 0);
   for (int64_t next = 0; next < band.count; next += kLanes<Word>) {
     const int64_t line = std::min(next, last);
@@ -55,7 +54,7 @@ void search_bands(const ArgredOrder<Word>& shared_order, const Panel<Word>& pane
     const int64_t stop = std::min(base + kCountable<Word>, panel.length);
     for (int64_t row = base; row < stop; row += rows) {
       const Panel<Word> band = band_at(panel, row, std::min(rows, stop - row), buffer);
-      add_band(order, band, Word(row - base), leaders);
+      add_band(order, band, Word(row - base), {band, row, panel.length}, leaders);
     }
     for (int64_t line = 0; line < count; line++) {
       if (base == 0 || leaders.keys[line] > winners.keys[line]) {

@@ -83,7 +83,7 @@ struct Traversals {
 
     for (int64_t row = 0; row < panel.length; row += rows) {
       const Panel<Word> band = band_at(panel, row, std::min(rows, panel.length - row), buffer);
-      BandPrefetcher<Word> prefetcher(band);
+      BandPrefetcher<Word> prefetcher(band, row, panel.length);
       for (int64_t v = 0; v < vectors; v++) {
         const Word* const first = band.data + std::min(v * kWidth, last);
         all[v].join(row == 0, Lanes::of_range(reader, 0, band.length, [&](int64_t i) {

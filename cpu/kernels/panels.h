@@ -8,8 +8,9 @@
 namespace argred {
 namespace {
 
-// Rows read while a vector's results stay in registers. Each is a stream for the prefetcher.
-constexpr int kBandRows = 8;
+// Rows read while a vector's results stay in registers. Twice as many, with the next band beside
+// them, crowd the L1 cache and take up to a quarter longer.
+constexpr int kBandRows = 4;
 
 // The same for panels of a few vectors, whose whole band stays in the L1 cache.
 constexpr int kNarrowBandRows = 32;
@@ -41,16 +42,18 @@ ARGRED_FN int64_t band_rows(const Panel<Word>& panel) {
 
 // A band is read down its columns, which the hardware's prefetcher does not follow. So each load
 // asks for the next vector, in the order of memory, of the next band, or of a later one if they are
-// small.
+// small. After the last band of a strip comes the first of the strip beside it.
 template <typename Word>
 class BandPrefetcher {
  public:
-  ARGRED_FN explicit BandPrefetcher(const Panel<Word>& band)
+  // The band starts at row `first` of a panel of `length` rows.
+  ARGRED_FN BandPrefetcher(const Panel<Word>& band, int64_t first, int64_t length)
       : first_(band.data),
         row_bytes_(band.count * sizeof(Word)),
         step_(band.step * int64_t(sizeof(Word))) {
     const int64_t band_bytes = band.length * step_;
     row_ = band_bytes * (kBandLookahead / (std::abs(band_bytes) + 1) + 1);
+    if (first + band.length == length && step_ >= 2 * row_bytes_) row_ = row_bytes_ - first * step_;
   }
 
   ARGRED_FN void next() {
