@@ -128,7 +128,10 @@ def time_problem(problem: Problem, skip: list[str], seconds: float) -> Timed | N
     if stock is None:
         return None
     calls = [prepared_call(problem, Ours(problem.interface)), stock, *others]
-    ours, *times = wall_times([call for call in calls if call], seconds)
+    # The time that a thread takes to wake drifts by tens of microseconds, so turns are short.
+    ours, *times = wall_times(
+        [call for call in calls if call], seconds, rounds=max(round(seconds / 0.005), 1)
+    )
     return Timed(problem, ours, times[0], min(times))
 
 

@@ -70,7 +70,7 @@ class Kernels:
         headers += _INCLUDE.findall(_read(body))
         text = defines + self.header(headers)
         # MLX copies and hashes the source at every call, which takes 4 us with the headers' text.
-        # NVIDIA's compiler can read the files instead, but Metal's runs in a sandbox.
+        # NVIDIA's compiler can read the files instead, but we cannot test that on Metal.
         paths = (_FOLDER / name for name in ("prelude_cuda.h", *headers))
         includes = defines + "".join(f'#include "{path}"\n' for path in paths)
         kernel = self._make_kernel(
