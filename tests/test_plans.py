@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arrays import GPU_DTYPES, ONE_OF_EACH_WIDTH, VIEWS, awkward, each_dtype, noise
+from fold_oracle import check_fold
 from mlx_argred._backends import backend_for
 from mlx_argred._backends.base import ArgReduction, Order, kept_axes
 from mlx_argred._backends.gpu.devices import NVIDIA, apple_cores, apple_device
@@ -62,6 +63,15 @@ def test_every_plan_reads_every_view(kernel_target, plan):
     with forcing(kernel_target, plan):
         for a, axis in product(views, (0, 1, 2, None)):
             check(MIN_WITH_INDICES, a, axis)
+
+
+@each_plan
+def test_every_plan_folds_reversed_axes(kernel_target, plan):
+    base = noise((6, 10, 44), mx.bfloat16)
+    views = [base[:, :, ::-1], base[::-1, ::-1, ::-1], base[:, 1:, 40:2:-1].transpose(2, 0, 1)]
+    with forcing(kernel_target, plan):
+        for a, axis in product(views, (0, 2, (0, 2), None)):
+            check_fold("sum", a, axis)
 
 
 @each_dtype(ONE_OF_EACH_WIDTH)

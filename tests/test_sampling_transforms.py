@@ -42,6 +42,20 @@ def test_evaluated_draws_leave_no_graph_behind_the_random_state(traced, shape):
     assert graph_after(2) == graph_after(10)
 
 
+def test_transforms_reach_logits_that_an_inner_gradient_has_used(traced):
+    def score(logits, inner):
+        if inner:
+            mx.grad(lambda scale: (logits * scale).sum())(mx.array(1.0))
+        tokens, logprobs = sample_with_logprobs(logits, key=KEYS[0])
+        return logprobs.sum() + mx.take_along_axis(logits, tokens[..., None], -1).sum()
+
+    logits = noise((2, 3, 40))
+    for transform in (mx.grad, mx.vmap):
+        expected = transform(partial(score, inner=False))(logits)
+        score(logits, inner=False), score(logits[0], inner=False)
+        np.testing.assert_array_equal(transform(partial(score, inner=True))(logits), expected)
+
+
 def test_a_compiled_function_captures_the_random_state(traced):
     def draws(function):
         mx.random.seed(3)

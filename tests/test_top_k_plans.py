@@ -77,6 +77,11 @@ def test_many_short_rows_with_a_large_k(kernel_target, dtype, length):
     check_top_k(noise((rows, length), dtype), length // 5)
 
 
+@pytest.mark.parametrize("length", [66, 400, 1024, 2304])
+def test_few_rows_of_bytes_with_a_large_k(kernel_target, length):
+    check_top_k(rows_of_every_kind(length, mx.int8), max(length // 3, 65))
+
+
 @pytest.mark.parametrize("method", ["short", "select", "merge"])
 def test_every_plan_reads_strided_rows_and_counts_in_64_bits(kernel_target, method):
     for plan, length, k in PLANS.values():
@@ -116,6 +121,7 @@ def test_a_plan_fits_its_problem_and_device(data, device):
         assert length <= entries and plan.threads <= 32
         return
     assert plan.threads <= (1024 if device is NVIDIA else 256)
+    assert entries * (16 if itemsize == 8 else 8) <= (48 if device is NVIDIA else 32) << 10
     if plan.method == "select":
         assert k <= plan.max_tiles <= entries
     if plan.tile_packs:

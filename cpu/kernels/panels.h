@@ -15,6 +15,8 @@ constexpr int kBandRows = 4;
 // The same for panels of a few vectors, whose whole band stays in the L1 cache.
 constexpr int kNarrowBandRows = 32;
 constexpr int kNarrowVectors = 4;
+static_assert(kNarrowBandRows * kNarrowVectors * kVectorBytes <= kBandRows * kMaxPanelBytes,
+              "both kinds of band are packed into one buffer");
 
 constexpr int kBandLookahead = 8192;
 

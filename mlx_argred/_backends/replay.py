@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import TypeVar
 
 import mlx.core as mx
@@ -13,8 +13,6 @@ from .transforms import empty_results, is_empty, with_rules
 
 # Bounded, because a length that grows with every token never repeats.
 CACHED_FUNCTIONS = 256
-
-_PROBE = mx.array(0)
 
 _Input = TypeVar("_Input")
 _Request = TypeVar("_Request")
@@ -60,7 +58,7 @@ class ReplayBackend(ReplaySampler):
     def _make_function(
         self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream
     ) -> Function:
-        if _is_input(shape, request):  # the rules for a single result take less time
+        if _result_is_input(shape, request):  # the rules for a single result take less time
             request = Fold("max", (), keepdims=True)
         run: Function = partial(empty_results, request, stream)
         if not is_empty(shape, request):
@@ -68,7 +66,7 @@ class ReplayBackend(ReplaySampler):
         return _replayed(run, partial(with_rules, request, stream), self._functions)
 
 
-def _is_input(shape: Shape, request: Request) -> bool:
+def _result_is_input(shape: Shape, request: Request) -> bool:
     if not isinstance(request, TopK) or not request.only_values:
         return False
     return request.k == 1 and request.result_shape(shape) == shape
@@ -81,9 +79,9 @@ def _replayed(
 ) -> _Run[_Input]:
     """`bare` with rules, which reach their other requests through `prepare`.
 
-    `mx.compile` replays a recorded graph faster than Python builds it, and only for inputs that no
-    transform is tracing, so that graph needs no rules. For other inputs it steps aside, which takes
-    4 us, so the call after one that needed a rule goes around it.
+    `mx.compile` replays a recorded graph faster than Python builds it. Under any transform the
+    tracer makes it step aside, so that graph needs no rules. Stepping aside takes 4 us, so the call
+    after one that needed a rule goes around it.
     """
     needed_rule = False
 
@@ -93,21 +91,39 @@ def _replayed(
         return prepare(shape, dtype, request, stream)
 
     ruled = add_rules(bare, again)
-    replay = mx.compile(lambda a, probe: (bare if _is_placeholder(probe) else ruled)(a))
+    constant, tracer = mx.array(0), _tracer()
+    replay = mx.compile(lambda a, probe, _: (bare if _is_placeholder(probe) else ruled)(a))
 
     def run(a: _Input) -> list[mx.array]:
         nonlocal needed_rule
         if needed_rule:
             needed_rule = False
             return ruled(a)
-        results: list[mx.array] = replay(a, _PROBE)
+        results: list[mx.array] = replay(a, constant, tracer)
         return results
 
     return run
 
 
+@cache
+def _tracer() -> mx.array:
+    """An array that counts as traced whenever any transform is tracing. It is never evaluated.
+
+    A transform takes that mark off all that its results depend on. So a real input may lack it
+    after an inner gradient, and a result that was left behind keeps it.
+    """
+    unused: list[mx.array] = []
+
+    def identity(a: mx.array) -> mx.array:
+        unused.append(mx.stop_gradient(a, stream=mx.cpu))
+        return a
+
+    mx.vmap(identity)(mx.array([0]))
+    return unused[0]
+
+
 def _is_placeholder(probe: mx.array) -> bool:
-    """Whether `mx.compile` has put a placeholder in place of `_PROBE`, to record a graph."""
+    """Whether `mx.compile` has put a placeholder in place of a constant, to record a graph."""
     try:
         probe.item()
     except ValueError:

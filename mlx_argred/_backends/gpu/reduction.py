@@ -83,8 +83,9 @@ def _traversals(view: View, plan: Plan) -> tuple[tuple[str, ...], Macros]:
     """The first launch's sources and macros."""
     rows = not plan.columns or plan.other is not None
     columns = max(plan.columns, plan.other.columns if plan.other else 0)
-    # A small input that is not split shares its kernel with short rows.
-    long_rows = not plan.columns and (plan.splits > 1 or (columns > 0 and plan.tile == 1))
+    # Only a large input has the other traversal. A small one shares its kernel with short rows.
+    large = plan.other is not None
+    long_rows = not plan.columns and (plan.splits > 1 or (large and plan.tile == 1))
     macros: Macros = (
         *view.macros,
         ("COUNT", f"uint{plan.count_bits}_t"),

@@ -91,8 +91,10 @@ def _plan_whole_rows(problem: Problem, device: Device) -> TopKPlan | None:
     most_items, most_threads = (7, THREADS) if problem.itemsize == 8 else (9, device.max_threads)
     if problem.length > most_items * most_threads:
         return None
-    wanted = ceil_div(problem.length, 3 if _has_few_rows(problem, device) else most_items)
-    threads = min(max(ceil_power_of_two(wanted), SIMD_SIZE), most_threads)
+    if _has_few_rows(problem, device):  # a growing row keeps to two kernels
+        items = 3 if problem.length <= 3 * most_threads else most_items
+        return TopKPlan("merge", most_threads, items)
+    threads = max(ceil_power_of_two(ceil_div(problem.length, most_items)), SIMD_SIZE)
     return TopKPlan("merge", threads, ceil_div(problem.length, threads) | 1)
 
 
