@@ -131,7 +131,7 @@ def test_a_plan_fits_its_device(problem, device, host_bound):
     for launch in (plan, plan_merge(problem.outputs, plan.splits)):
         threads = launch.lanes * launch.tile
         assert threads.bit_count() == 1
-        assert 32 <= threads <= (256 if launch.columns else device.max_threads)
+        assert 32 <= threads <= device.max_threads
         assert launch.max_groups * threads < 2**31
     assert 1 <= plan.splits < 65536
     assert plan.count_bits == 64 or problem.outputs < 2**31

@@ -118,6 +118,11 @@ def _loads_a_row(problem: Problem) -> int:
 
 
 def _plan_columns(problem: Problem, device: Device) -> Plan:
+    # A core for each of a few tall columns is as quick as a split, and suits their transpose too.
+    rounds = ceil_div(problem.length, _LOADS * THREADS)
+    if problem.outputs <= device.cores and 1 < rounds <= 12:
+        return Plan(THREADS if rounds == 2 else device.max_threads, 1, columns=1)
+
     small = _is_small(problem, device)
     columns = _most_columns(problem)
     if small or (problem.inner % columns and problem.inner < 16 * columns):
@@ -133,8 +138,6 @@ def _plan_columns(problem: Problem, device: Device) -> Plan:
     lanes = floor_power_of_two(min(wanted, THREADS // narrow))
     splits = 1
     if wanted > 2 * lanes and problem.length > (64 if tiny else 32) * lanes:
-        if problem.outputs <= device.cores and problem.length <= 48 * THREADS:
-            return Plan(THREADS, 1, columns=1)  # a core for each column is as quick
         lanes = floor_power_of_two(THREADS // min(inner, 16))
         # The partial states must stay a small share of the input.
         most = problem.length * min(problem.itemsize, 4) // 512
