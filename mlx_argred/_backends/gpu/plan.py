@@ -118,12 +118,12 @@ def _loads_a_row(problem: Problem) -> int:
 
 
 def _plan_columns(problem: Problem, device: Device) -> Plan:
+    small = _is_small(problem, device)
     # A core for each of a few tall columns is as quick as a split, and suits their transpose too.
     rounds = ceil_div(problem.length, _LOADS * THREADS)
-    if problem.outputs <= device.cores and 1 < rounds <= 12:
+    if small and problem.outputs <= device.cores and 1 < rounds <= 12:
         return Plan(THREADS if rounds == 2 else device.max_threads, 1, columns=1)
 
-    small = _is_small(problem, device)
     columns = _most_columns(problem)
     if small or (problem.inner % columns and problem.inner < 16 * columns):
         columns = 1
