@@ -31,7 +31,7 @@ else()
   add_isa(baseline)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  add_isa(avx2 -mavx2)
+  add_isa(avx2 -mavx2 -mfma)
   add_isa(avx512 -mavx512bw -mavx512dq -mavx512vl)
 endif()
 

@@ -15,7 +15,7 @@ std::vector<const Isa*> supported_isas() {
       __builtin_cpu_supports("avx512vl")) {
     isas.push_back(&avx512);
   }
-  if (__builtin_cpu_supports("avx2")) isas.push_back(&avx2);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) isas.push_back(&avx2);
 #endif
 #if defined(__aarch64__)
   isas.push_back(&neon);

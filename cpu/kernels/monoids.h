@@ -83,7 +83,7 @@ struct LogSumExp {
     const auto rises = b.peak > a.peak;
     const T peak = rises ? b.peak : a.peak;
     const T scale = share(rises ? a.peak : b.peak, peak);
-    return {peak, (rises ? a.mass : b.mass) * scale + (rises ? b.mass : a.mass)};
+    return {peak, multiply_add(rises ? a.mass : b.mass, scale, rises ? b.mass : a.mass)};
   }
 
   static ARGRED_FN Total<Lane> across(Total<V> totals) {

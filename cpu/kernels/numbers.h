@@ -137,7 +137,7 @@ ARGRED_FN Floats falling_exp(Floats x) {
   const Floats series = [&]<int... I>(std::integer_sequence<int, I...>) {
     constexpr Lane kTerms[] = {coefficient(I)..., coefficient(kDegree)};
     Floats sum = Floats{} + kTerms[kDegree];
-    ((sum = sum * rest + kTerms[kDegree - 1 - I]), ...);
+    ((sum = multiply_add(sum, rest, Floats{} + kTerms[kDegree - 1 - I])), ...);
     return sum;
   }(std::make_integer_sequence<int, kDegree>());
   const Integers scale =

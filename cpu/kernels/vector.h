@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #if defined(__AVX2__)
@@ -45,6 +46,19 @@ constexpr int kSegmentLanes = kSegmentBytes / sizeof(Word);
 template <typename V>
 ARGRED_FN V greater_of(V a, V b) {
   return a > b ? a : b;
+}
+
+// a * b + c, in one step on x86 vectors. Widths then round differently, so the sampler avoids it.
+template <typename T>
+ARGRED_FN T multiply_add(T a, T b, T c) {
+#if defined(__AVX512BW__)
+  if constexpr (std::is_same_v<T, Vector<float>>) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<T, Vector<double>>) return _mm512_fmadd_pd(a, b, c);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<T, Vector<float>>) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<T, Vector<double>>) return _mm256_fmadd_pd(a, b, c);
+#endif
+  return a * b + c;
 }
 
 // greater_of, for a loop that compares nothing else. SSE2 cannot compare 64-bit lanes, and such a
