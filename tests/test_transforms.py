@@ -11,6 +11,9 @@ import pytest
 import mlx_argred
 from arrays import awkward, bits_of, noise
 from mlx_argred._backends import backend_for, using
+from mlx_argred._backends.gpu import kernel_backend
+from mlx_argred._backends.gpu.devices import apple_device
+from mlx_argred._backends.gpu.kernels import Kernels
 from oracle import (
     ARGMAX,
     ARGMIN,
@@ -67,6 +70,20 @@ def test_vmap_nests(traced, op):
     indices = mx.vmap(mx.vmap(op.indices, 1), 3)(a)
     rows = np.array(a).transpose(3, 1, 0, 2).reshape(6, 4, -1)
     assert indices.tolist() == expected_indices(op, rows, -1).tolist()
+
+
+def test_vmap_leaves_a_custom_kernel_to_its_rule():
+    metal = kernel_backend(Kernels("metal", mx.fast.metal_kernel), apple_device("Apple M1"))
+    shapes = []
+
+    def trace(a):
+        with using(metal):
+            shapes.append(mx.vmap(ARGMAX)(a).shape)
+        return a
+
+    # MLX builds a Metal kernel without a GPU only while exporting.
+    mx.export_function(lambda record: None, trace, mx.ones((2, 30)))
+    assert shapes == [(2,)]
 
 
 def test_vmap_over_scalars_and_over_an_empty_batch(traced):
