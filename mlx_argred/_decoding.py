@@ -8,10 +8,10 @@ import mlx.core as mx
 
 from ._backends import backend, choice
 from ._backends.base import Shape
-from ._backends.replay import CACHED_FUNCTIONS
+from ._backends.replay import CACHED_FUNCTIONS, always_traced
 
 Sampler = Callable[[mx.array], mx.array]
-_Recording = Callable[[mx.array], mx.array | None]
+_Recording = Callable[[mx.array, mx.array], mx.array | None]
 
 
 def compiled_sampler(sampler: Sampler, draws: bool = False) -> Sampler:
@@ -20,7 +20,7 @@ def compiled_sampler(sampler: Sampler, draws: bool = False) -> Sampler:
     @wraps(sampler)
     def compiled(logprobs: mx.array) -> mx.array:
         if choice.backend is None and type(logprobs) is mx.array:
-            tokens = _recordings.of(sampler, draws, logprobs.shape)(logprobs)
+            tokens = _recordings.of(sampler, draws, logprobs.shape)(logprobs, always_traced())
             if tokens is not None:
                 return tokens
             _recordings.raise_any_error()
@@ -44,7 +44,7 @@ class _Recordings(threading.local):
     def _record(self, sampler: Sampler, draws: bool, shape: Shape) -> _Recording:
         """It gives None after an error, and in place of stock ops, which MLX would fuse."""
 
-        def record(logprobs: mx.array) -> mx.array | None:
+        def record(logprobs: mx.array, tracer: mx.array) -> mx.array | None:
             try:
                 return None if backend() == "stock" else sampler(logprobs)
             except BaseException as error:  # on its way out, it would ruin the captured state

@@ -130,6 +130,16 @@ def test_compile_keeps_searches_apart_that_differ_in_one_option():
     assert [indices.tolist() for indices in found] == [[1, 2], [1, 2, 4], [3, 0], [4, 2]]
 
 
+def test_a_shapeless_trace_of_one_element_may_follow_an_inner_gradient():
+    def best(a):
+        mx.grad(lambda weight: (weight * a).sum())(mx.array(1.0))
+        return mlx_argred.topk(a, 1)
+
+    compiled = mx.compile(best, shapeless=True)
+    compiled(mx.ones((2, 1)))
+    assert compiled(mx.array([[1.0, 5, 3], [9, 2, 4]])).tolist() == [[5], [9]]
+
+
 def test_a_shapeless_trace_of_one_element_may_begin_inside_another_transform():
     best = mx.compile(lambda a: mlx_argred.topk(a, 1), shapeless=True)
     mx.grad(lambda weight: (weight * best(mx.ones((2, 1)))).sum())(mx.array(1.0))

@@ -131,6 +131,15 @@ def test_an_interrupted_first_call_leaves_the_random_state_and_the_sampler(monke
     assert sampler(logprobs).tolist() == [1]
 
 
+@pytest.mark.parametrize("temp", [0.0, 1.0])
+def test_gathering_by_tokens_has_a_gradient_after_an_inner_one(lazy_target, temp):
+    def chosen(logprobs):
+        mx.grad(lambda weight: (weight * logprobs).sum())(mx.array(1.0))
+        return mx.take_along_axis(logprobs, make_sampler(temp)(logprobs)[:, None], -1).sum()
+
+    assert mx.grad(chosen)(mx.array([[1.0, 99, 3]])).tolist() == [[0, 1, 0]]
+
+
 def test_samplers_keep_a_bounded_number_of_shapes():
     logprobs = mx.arange(400.0)
     with mx.stream(mx.cpu):

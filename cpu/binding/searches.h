@@ -100,6 +100,13 @@ struct TopK : Search {
   }
 };
 
+// Whether any transform is tracing. An input cannot tell, since an inner gradient clears its mark.
+inline bool in_trace() {
+  mx::array marked(0);
+  marked.set_tracer(true);
+  return marked.is_tracer();
+}
+
 // Its outputs are the indices and, if asked for, the values.
 template <typename Request>
 class SearchPrimitive : public RequestPrimitive<SearchPrimitive<Request>, Request> {
@@ -114,7 +121,7 @@ class SearchPrimitive : public RequestPrimitive<SearchPrimitive<Request>, Reques
     mx::Shape shape = search.result_shape(a);
     const bool with_values = search.with_values;
     // Outside a trace the shape is final, so values that are the input need no evaluation.
-    const bool is_input = shape == a.shape() && search.has_unit_axes(a) && !a.is_tracer();
+    const bool is_input = shape == a.shape() && search.has_unit_axes(a) && !in_trace();
     auto primitive = std::make_shared<SearchPrimitive>(s, engine, std::move(search));
     if (!with_values) return {mx::array(std::move(shape), mx::uint32, std::move(primitive), {a})};
     Arrays results =

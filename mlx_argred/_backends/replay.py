@@ -91,7 +91,7 @@ def _replayed(
         return prepare(shape, dtype, request, stream)
 
     ruled = add_rules(bare, again)
-    constant, tracer = mx.array(0), _tracer()
+    constant, tracer = mx.array(0), always_traced()
     replay = mx.compile(lambda a, probe, _: (bare if _is_placeholder(probe) else ruled)(a))
 
     def run(a: _Input) -> list[mx.array]:
@@ -106,7 +106,7 @@ def _replayed(
 
 
 @cache
-def _tracer() -> mx.array:
+def always_traced() -> mx.array:
     """An array that counts as traced whenever any transform is tracing. It is never evaluated.
 
     A transform takes that mark off all that its results depend on. So a real input may lack it
