@@ -1,7 +1,7 @@
 """Tokens a second through mlx-lm, in a model of Qwen3-0.6B's shape with random weights."""
 
 import argparse
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 from math import sqrt
 from random import Random
@@ -15,6 +15,7 @@ from mlx_lm.generate import BatchGenerator, generate_step
 from mlx_lm.models import qwen3
 
 import mlx_argred
+from mlx_argred._decoding import Sampler
 
 from .cases import BF16, VOCABULARY
 from .table import Table
@@ -39,8 +40,6 @@ QWEN3_0_6B = {
 
 # A step overlaps the next, so the first steps of a turn still belong to the other sampler.
 SETTLING_STEPS, TIMED_STEPS = 2, 3
-
-Sampler = Callable[[mx.array], mx.array]
 
 
 def steps_of(model: Any, sampler: Sampler, batch: int) -> Generator[object, None, None]:

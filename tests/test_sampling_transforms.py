@@ -52,7 +52,9 @@ def test_transforms_reach_logits_that_an_inner_gradient_has_used(traced):
     logits = noise((2, 3, 40))
     for transform in (mx.grad, mx.vmap):
         expected = transform(partial(score, inner=False))(logits)
-        score(logits, inner=False), score(logits[0], inner=False)
+        # The call after one that needed a rule is never replayed, and would hide a fault.
+        for plain in (logits, logits[0]):
+            score(plain, inner=False)
         np.testing.assert_array_equal(transform(partial(score, inner=True))(logits), expected)
 
 
