@@ -1,4 +1,4 @@
-# The CPU extension, mlx_argred._backends._native. pip runs this through scikit-build-core.
+# The CPU extension, mlx_argred._backends.cpu._native. pip runs this through scikit-build-core.
 cmake_minimum_required(VERSION 3.25)
 project(mlx_argred LANGUAGES NONE)
 
@@ -39,12 +39,12 @@ nanobind_add_module(_native NB_STATIC NOMINSIZE NB_DOMAIN mlx cpu/binding/extens
 target_include_directories(_native SYSTEM PRIVATE "${mlx_root}/include")
 target_link_libraries(_native PRIVATE argred_core "${mlx_library}")
 if(APPLE)
-  set_target_properties(_native PROPERTIES INSTALL_RPATH "@loader_path/../../mlx/lib")
+  set_target_properties(_native PROPERTIES INSTALL_RPATH "@loader_path/../../../mlx/lib")
 else()
-  set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../../mlx/lib")
+  set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../../../mlx/lib")
 endif()
 
 # A separate module, so that Python can compare releases without loading the binary.
 file(WRITE "${CMAKE_BINARY_DIR}/_built_for.py" "MLX_VERSION = \"${mlx_version}\"\n")
-install(TARGETS _native DESTINATION mlx_argred/_backends)
-install(FILES "${CMAKE_BINARY_DIR}/_built_for.py" DESTINATION mlx_argred/_backends)
+install(TARGETS _native DESTINATION mlx_argred/_backends/cpu)
+install(FILES "${CMAKE_BINARY_DIR}/_built_for.py" DESTINATION mlx_argred/_backends/cpu)

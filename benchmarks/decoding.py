@@ -15,7 +15,7 @@ from mlx_lm.generate import BatchGenerator, generate_step
 from mlx_lm.models import qwen3
 
 import mlx_argred
-from mlx_argred._decoding import Sampler
+from mlx_argred.lm.sampler import Sampler
 
 from .cases import BF16, VOCABULARY
 from .table import Table

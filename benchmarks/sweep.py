@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import mlx.core as mx
 
 import mlx_argred
-from mlx_argred._backends.formats import FORMATS
+from mlx_argred._core.dtypes import FORMATS
 
 from .cases import Case
 from .libraries import INTERFACES, Library, Ours, PyTorch, installed_peers, use_device
@@ -20,7 +20,7 @@ from .timing import Call, rotating_call, wall_times
 
 SEARCHES = ["argmax", "argmin", "nanargmax", "nanargmin", "max_with_indices", "min_with_indices"]
 TOP_K = ["topk", "argtopk", "topk_with_indices"]
-FOLDS = ["sum", "prod", "mean", "max", "min", "maxabs", "any", "all", "logsumexp"]
+REDUCTIONS = ["sum", "prod", "mean", "max", "min", "maxabs", "any", "all", "logsumexp"]
 SAMPLERS = ["sample", "sample_with_logprobs"]
 
 Shape = tuple[int, ...]
@@ -62,7 +62,7 @@ def draw_problem(rng: Random, max_elements: float) -> Problem:
     def log_uniform(low: float, high: float) -> int:
         return round(exp(rng.uniform(log(low), log(high))))
 
-    op, interface = rng.choice(SEARCHES + TOP_K + FOLDS + SAMPLERS), rng.choice(INTERFACES)
+    op, interface = rng.choice(SEARCHES + TOP_K + REDUCTIONS + SAMPLERS), rng.choice(INTERFACES)
     dtypes = [dtype for dtype in FORMATS if dtype != mx.float64 or mx.default_device() == mx.cpu]
     if op in SAMPLERS:
         dtypes = [dtype for dtype in dtypes if mx.issubdtype(dtype, mx.floating)]
@@ -73,7 +73,7 @@ def draw_problem(rng: Random, max_elements: float) -> Problem:
     sizes.append(left)
     rng.shuffle(sizes)
     # vmap needs an axis to map.
-    count = rng.randint(1, len(sizes) - (interface == "vmapped")) if op in FOLDS else 1
+    count = rng.randint(1, len(sizes) - (interface == "vmapped")) if op in REDUCTIONS else 1
     axes = sorted(rng.sample(range(len(sizes)), count))
     k = log_uniform(1, min(sizes[axes[0]], 4096)) if op in TOP_K else None
     case = Case(op, tuple(sizes), rng.choice(dtypes), tuple(axes) if count > 1 else axes[0], k)

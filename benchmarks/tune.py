@@ -7,10 +7,11 @@ from itertools import product
 import mlx.core as mx
 
 from mlx_argred._backends import using
-from mlx_argred._backends.gpu import kernel_backend, this_gpu
+from mlx_argred._backends.gpu import GpuBackend, this_gpu
 from mlx_argred._backends.gpu.devices import Device
-from mlx_argred._backends.gpu.plan import SIMD_SIZE, THREADS, Plan, plan_reduction
-from mlx_argred._backends.gpu.top_k_plan import TopKPlan, plan_top_k
+from mlx_argred._backends.gpu.planning import SIMD_SIZE, THREADS
+from mlx_argred._backends.gpu.reduce.plan import Plan, plan_reduction
+from mlx_argred._backends.gpu.topk.plan import TopKPlan, plan_top_k
 from mlx_argred._backends.gpu.view import View
 
 from .cases import SUITES, Case
@@ -30,7 +31,7 @@ def neighbours(plan: Plan, device: Device) -> Iterator[Plan]:
     sizes = (128, THREADS) if plan.columns else (128, THREADS, device.max_threads)
     for threads, lanes, splits in product(sizes, _near(plan.lanes), _near(plan.splits)):
         if lanes <= threads:
-            yield plan._replace(lanes=lanes, tile=threads // lanes, splits=splits, other=None)
+            yield plan._replace(lanes=lanes, across=threads // lanes, splits=splits, other=None)
 
 
 def top_k_neighbours(plan: TopKPlan) -> Iterator[TopKPlan]:
@@ -47,9 +48,8 @@ def _near(number: int) -> set[int]:
 
 def tune(case: Case) -> str:
     kernels, device = this_gpu()
-    problem = View(case.shape, tuple(axis % len(case.shape) for axis in case.axes)).problem(
-        case.dtype
-    )
+    axes = tuple(axis % len(case.shape) for axis in case.axes)
+    problem = View(case.shape, case.dtype, axes).problem
     chosen = (
         plan_reduction(problem, device) if case.k is None else plan_top_k(problem, case.k, device)
     )
@@ -61,7 +61,7 @@ def tune(case: Case) -> str:
     call = rotating_call(ours, function, ours.load(case, copies_to_rotate(case)))
 
     def following(plan: Plan | TopKPlan) -> Call:
-        backend = kernel_backend(kernels, device, plan)
+        backend = GpuBackend(kernels, device, plan)
 
         def planned_call() -> None:
             with using(backend):

@@ -4,19 +4,22 @@ project(argred_core LANGUAGES CXX)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-add_compile_options(-Wall -Wextra)
+# A switch that leaves out a reduction does not build.
+add_compile_options(-Wall -Wextra -Werror=switch)
 # A fused multiply-add rounds differently, and only some instruction sets have one.
 add_compile_options(-ffp-contract=off)
 find_package(Threads REQUIRED)
 
 add_library(argred_core STATIC
-  arg_reduce.cpp fold.cpp isa.cpp layout.cpp plan.cpp sample.cpp threads.cpp
-  top_k.cpp top_k_plan.cpp)
+  runtime/isa.cpp runtime/layout.cpp runtime/plan.cpp runtime/threads.cpp
+  argreduce/arg_reduce.cpp reduce/reduce.cpp sampling/sample.cpp topk/plan.cpp topk/topk.cpp)
+target_include_directories(argred_core INTERFACE .)
 target_compile_features(argred_core PUBLIC cxx_std_20)
 target_link_libraries(argred_core PUBLIC Threads::Threads)
+target_compile_options(argred_core INTERFACE -Werror=switch)
 
 function(add_isa name)
-  add_library(argred_${name} OBJECT kernels/table.cpp)
+  add_library(argred_${name} OBJECT simd/table.cpp)
   target_compile_features(argred_${name} PRIVATE cxx_std_20)
   target_compile_definitions(argred_${name} PRIVATE ARGRED_ISA=${name} ARGRED_ISA_NAME="${name}")
   # Nothing reads the floating-point flags, and guarding them keeps selects out of vectors.
@@ -35,5 +38,5 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_isa(avx512 -mavx512bw -mavx512dq -mavx512vl)
 endif()
 
-add_executable(argred_check EXCLUDE_FROM_ALL check.cpp)
+add_executable(argred_check EXCLUDE_FROM_ALL ../tests/cpp/check.cpp)
 target_link_libraries(argred_check PRIVATE argred_core)

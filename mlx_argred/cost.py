@@ -6,16 +6,12 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from ._arguments import integer, reduced_axes
-from ._backends.folds import result_dtype
+from ._core.arguments import integer, reduced_axes
+from ._core.reductions import REDUCE_OPS
 
-# The cost of folding one more element into a result. For top-k it is k times as much.
+# The cost of adding one more element to a result. For top-k it is k times as much.
 _STEPS = {
-    **dict.fromkeys(("sum", "prod", "mean"), 1),
-    **dict.fromkeys(("max", "min"), 2),
-    "maxabs": 3,
-    **dict.fromkeys(("any", "all"), 4),
-    "logsumexp": 5,
+    **{name: op.step_cost for name, op in REDUCE_OPS.items()},
     **dict.fromkeys(("argmax", "argmin", "max_with_indices", "min_with_indices"), 6),
     **dict.fromkeys(("nanargmax", "nanargmin"), 7),
     "topk": 3,
@@ -26,6 +22,8 @@ _STEPS = {
 
 
 class Cost(NamedTuple):
+    """Arithmetic operations, and bytes read and written."""
+
     ops: int
     bytes: int
 
@@ -37,9 +35,20 @@ def cost(
     axis: int | Sequence[int] | None = None,
     k: int | None = None,
 ) -> Cost:
-    """Operations are folds x (length - 1) x a step's cost. Bytes are the input and the outputs.
+    """The least work that an op must do, for a roofline.
 
-    `axis=None` is every axis, or for sampling the last. Only the top-k ops take `k`.
+    Args:
+        op: The name of one of this package's ops.
+        shape, dtype: Those of its input.
+        axis: As in the op. None is every axis, or for the ops on logits the last.
+        k: How many elements a top-k op takes. No other op has one.
+
+    Returns:
+        `Cost(ops, bytes)`: results x (length - 1) x a step's cost, and the input plus the outputs.
+
+    Example:
+        >>> mlx_argred.cost("sum", (12, 5), mx.float32, axis=1)
+        Cost(ops=48, bytes=288)
     """
     if op not in _STEPS:
         raise ValueError(f"[cost] op must be one of {', '.join(_STEPS)} but got {op!r}.")
@@ -50,7 +59,7 @@ def cost(
         raise ValueError(f"[cost] shape must have no negative size but is {tuple(sizes)}.")
     axes = reduced_axes("cost", len(sizes), -1 if axis is None and "sample" in op else axis)
     length = prod(sizes[axis] for axis in axes)
-    folds = prod(size for axis, size in enumerate(sizes) if axis not in axes)
+    results = prod(size for axis, size in enumerate(sizes) if axis not in axes)
 
     if ("topk" in op) == (k is None):
         raise ValueError(f"[cost] {op} {'needs a' if k is None else 'takes no'} k.")
@@ -58,8 +67,8 @@ def cost(
     if k is not None and not 0 <= chosen <= length:
         raise ValueError(f"[cost] k must be from 0 to {length} but got {k}.")
     return Cost(
-        folds * max(length - 1, 0) * _STEPS[op] * chosen,
-        folds * (length * dtype.size + chosen * _result_bytes(op, dtype)),
+        results * max(length - 1, 0) * _STEPS[op] * chosen,
+        results * (length * dtype.size + chosen * _result_bytes(op, dtype)),
     )
 
 
@@ -68,4 +77,4 @@ def _result_bytes(op: str, dtype: mx.Dtype) -> int:
         return 4 + dtype.size
     if "arg" in op or "sample" in op:
         return 8 if op.endswith("logprobs") else 4
-    return dtype.size if op == "topk" else result_dtype(op, dtype).size
+    return dtype.size if op == "topk" else REDUCE_OPS[op].result_dtype(dtype).size

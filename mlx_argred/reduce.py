@@ -1,29 +1,19 @@
 """Reductions without indices, over any set of axes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Number
-from typing import cast
+from typing import Any, cast
 
 import mlx.core as mx
 
-from ._arguments import check_flag, check_real, reduced_axes
-from ._backends.base import Fold, FoldOp, Function, Stream
-from ._backends.folds import magnitude
-from ._backends.formats import scalar
-from ._calls import Call, prepared
+from ._core.arguments import check_flag, check_real, reduced_axes
+from ._core.dtypes import magnitude, scalar
+from ._core.reductions import NEED_AN_ELEMENT, REDUCE_OPS
+from ._core.requests import Function, Reduction, Stream
+from ._dispatch import Call, prepared
 
 Axes = int | Sequence[int] | None
 Initial = bool | int | float | complex | mx.array | None
-
-_COMBINE: dict[FoldOp, Callable[..., mx.array]] = {
-    "sum": mx.add,
-    "prod": mx.multiply,
-    "max": mx.maximum,
-    "min": mx.minimum,
-    "maxabs": mx.maximum,
-    "any": mx.logical_or,
-    "all": mx.logical_and,
-}
 
 
 def sum(
@@ -35,7 +25,22 @@ def sum(
     initial: Initial = None,
     stream: Stream = None,
 ) -> mx.array:
-    """The sum over `axis`, plus `initial`. Half types accumulate in float32."""
+    """The sum over `axis`. Half types accumulate in float32, and integers wrap.
+
+    Args:
+        a: The input, in any real dtype.
+        axis: An axis, a sequence of axes, or None for all of them.
+        keepdims: Whether those axes stay, with length 1.
+        initial: A number, or an array that broadcasts to the result. It counts as one more element.
+        stream: Where to run. None is the default stream.
+
+    Returns:
+        The sums, in the dtype that `mx.sum` gives.
+
+    Example:
+        >>> mlx_argred.sum(mx.array([[1, 2], [3, 4]]), axis=0, initial=10).tolist()
+        [14, 16]
+    """
     return _reduce("sum", a, axis, keepdims, initial, stream)
 
 
@@ -48,7 +53,18 @@ def prod(
     initial: Initial = None,
     stream: Stream = None,
 ) -> mx.array:
-    """The product over `axis`, times `initial`. Half types accumulate in float32."""
+    """The product over `axis`. A product of floats overflows only if its result does.
+
+    Args:
+        a, axis, keepdims, initial, stream: As in `sum`.
+
+    Returns:
+        The products, in the dtype that `mx.prod` gives.
+
+    Example:
+        >>> mlx_argred.prod(mx.array([2, 3, 4])).item()
+        24
+    """
     return _reduce("prod", a, axis, keepdims, initial, stream)
 
 
@@ -61,7 +77,18 @@ def max(
     initial: Initial = None,
     stream: Stream = None,
 ) -> mx.array:
-    """The largest value over `axis` and `initial`, or NaN if any of them is."""
+    """The largest value over `axis`. An empty axis needs `initial`.
+
+    Args:
+        a, axis, keepdims, initial, stream: As in `sum`.
+
+    Returns:
+        The maxima, with NaN wherever an element is NaN.
+
+    Example:
+        >>> mlx_argred.max(mx.array([-3, -1]), initial=0).item()
+        0
+    """
     return _reduce("max", a, axis, keepdims, initial, stream)
 
 
@@ -74,7 +101,18 @@ def min(
     initial: Initial = None,
     stream: Stream = None,
 ) -> mx.array:
-    """The smallest value over `axis` and `initial`, or NaN if any of them is."""
+    """The smallest value over `axis`. An empty axis needs `initial`.
+
+    Args:
+        a, axis, keepdims, initial, stream: As in `sum`.
+
+    Returns:
+        The minima, with NaN wherever an element is NaN.
+
+    Example:
+        >>> mlx_argred.min(mx.array([3, 1, 2])).item()
+        1
+    """
     return _reduce("min", a, axis, keepdims, initial, stream)
 
 
@@ -87,7 +125,18 @@ def maxabs(
     initial: Initial = None,
     stream: Stream = None,
 ) -> mx.array:
-    """The largest magnitude over `axis` and `initial`. It is unsigned for a signed integer type."""
+    """The largest magnitude over `axis`.
+
+    Args:
+        a, axis, keepdims, initial, stream: As in `sum`.
+
+    Returns:
+        The magnitudes. For a signed integer type they are unsigned, so that the lowest value fits.
+
+    Example:
+        >>> mlx_argred.maxabs(mx.array([-128, 5], mx.int8)).item()
+        128
+    """
     return _reduce("maxabs", a, axis, keepdims, initial, stream)
 
 
@@ -100,7 +149,18 @@ def any(
     initial: Initial = None,
     stream: Stream = None,
 ) -> mx.array:
-    """Whether any value over `axis`, or `initial`, is non-zero."""
+    """Whether any value over `axis` is non-zero.
+
+    Args:
+        a, axis, keepdims, initial, stream: As in `sum`.
+
+    Returns:
+        Booleans, which are False for an empty axis.
+
+    Example:
+        >>> mlx_argred.any(mx.array([0, 2])).item()
+        True
+    """
     return _reduce("any", a, axis, keepdims, initial, stream)
 
 
@@ -113,33 +173,66 @@ def all(
     initial: Initial = None,
     stream: Stream = None,
 ) -> mx.array:
-    """Whether every value over `axis`, and `initial`, is non-zero."""
+    """Whether every value over `axis` is non-zero.
+
+    Args:
+        a, axis, keepdims, initial, stream: As in `sum`.
+
+    Returns:
+        Booleans, which are True for an empty axis.
+
+    Example:
+        >>> mlx_argred.all(mx.array([0, 2])).item()
+        False
+    """
     return _reduce("all", a, axis, keepdims, initial, stream)
 
 
 def mean(
     a: mx.array, /, axis: Axes = None, keepdims: bool = False, *, stream: Stream = None
 ) -> mx.array:
-    """The mean over `axis`. It accumulates in float32 or wider, and is NaN for an empty axis."""
+    """The mean over `axis`. Half types accumulate in float32, and integers are summed exactly.
+
+    Args:
+        a, axis, keepdims, stream: As in `sum`.
+
+    Returns:
+        The means, as float32 for integers. That of an empty axis is NaN.
+
+    Example:
+        >>> mlx_argred.mean(mx.array([1, 2])).item()
+        1.5
+    """
     return _reduce("mean", a, axis, keepdims, None, stream)
 
 
 def logsumexp(
     a: mx.array, /, axis: Axes = None, keepdims: bool = False, *, stream: Stream = None
 ) -> mx.array:
-    """The logarithm of the sum of exponentials over `axis`, without overflow."""
+    """The logarithm of the sum of exponentials over `axis`, without overflow.
+
+    Args:
+        a, axis, keepdims, stream: As in `sum`.
+
+    Returns:
+        The results, as float32 for integers.
+
+    Example:
+        >>> mlx_argred.logsumexp(mx.array([1000.0, -mx.inf])).item()
+        1000.0
+    """
     return _reduce("logsumexp", a, axis, keepdims, None, stream)
 
 
 def _reduce(
-    op: FoldOp, a: mx.array, axis: Axes, keepdims: bool, initial: Initial, stream: Stream
+    op: str, a: mx.array, axis: Axes, keepdims: bool, initial: Initial, stream: Stream
 ) -> mx.array:
     # The cache tells 1 from 1.0, but not inside a tuple.
     each_axis = axis if isinstance(axis, tuple) else ()
     (result,) = prepared(_prepare, op, a, stream, axis, keepdims, initial is None, *each_axis)(a)
-    if initial is None:
+    if initial is None or (combine := REDUCE_OPS[op].combine) is None:
         return result
-    return _COMBINE[op](result, _initial(op, initial, result, stream), stream=stream)
+    return combine(result, _initial(op, initial, result, stream), stream=stream)
 
 
 def _prepare(call: Call, axis: Axes, keepdims: bool, lacks_initial: bool, *_: int) -> Function:
@@ -150,19 +243,20 @@ def _prepare(call: Call, axis: Axes, keepdims: bool, lacks_initial: bool, *_: in
     axes = reduced_axes(op, len(shape), axis)
     if op == "logsumexp" and 0 in shape:
         raise ValueError(f"[logsumexp] Cannot reduce an empty array of shape {shape}.")
-    if op in ("max", "min") and lacks_initial and 0 in (shape[i] for i in axes):
+    if op in NEED_AN_ELEMENT and lacks_initial and 0 in (shape[i] for i in axes):
         raise ValueError(
             f"[{op}] Cannot reduce empty axis {axis} of shape {shape} without `initial`."
         )
     if dtype == mx.complex64:
         return lambda a: [getattr(mx, op)(a, axes, keepdims, stream=stream)]
-    fold = backend.prepare(shape, dtype, Fold(cast(FoldOp, op), axes, keepdims), stream)
+    request = Reduction(op, axes, keepdims, REDUCE_OPS[op].result_dtype(dtype))
+    reduce = backend.prepare(request, shape, dtype, stream)
     if not axes and op in ("sum", "prod"):  # MLX widens small integers only where it has an axis
-        return lambda a: [fold(a)[0].astype(dtype, stream=stream)]
-    return fold
+        return lambda a: [reduce(a)[0].astype(dtype, stream=stream)]
+    return reduce
 
 
-def _initial(op: FoldOp, initial: Initial, result: mx.array, stream: Stream) -> mx.array:
+def _initial(op: str, initial: Initial, result: mx.array, stream: Stream) -> mx.array:
     """`initial` in the result's dtype."""
     if isinstance(initial, mx.array):
         trailing = zip(initial.shape[::-1], result.shape[::-1], strict=False)
@@ -172,9 +266,11 @@ def _initial(op: FoldOp, initial: Initial, result: mx.array, stream: Stream) -> 
             )
         initial = magnitude(initial, stream) if op == "maxabs" else initial
         return initial.astype(result.dtype, stream=stream)
-    if not isinstance(initial, Number):
+    if getattr(initial, "shape", None) == ():  # a NumPy scalar, whose abs may wrap
+        initial = cast(Any, initial).item()
+    if not isinstance(initial, int | float | complex | Number):
         raise TypeError(f"[{op}] initial must be a number or an mx.array but got {initial!r}.")
     try:
-        return scalar(abs(initial) if op == "maxabs" else initial, result.dtype, stream)
+        return scalar(abs(cast(Any, initial)) if op == "maxabs" else initial, result.dtype, stream)
     except (OverflowError, TypeError, ValueError):
         raise ValueError(f"[{op}] initial {initial} does not fit {result.dtype}.") from None

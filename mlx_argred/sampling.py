@@ -1,28 +1,28 @@
 """Drawing a token from each row of logits, with temperature, top-k, top-p and min-p."""
 
 from collections.abc import Callable
-from math import prod
+from math import inf, prod
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mlx.core as mx
 
-from ._arguments import check_real, indexed_axes, integer
-from ._backends.base import MAX_LENGTH, Sampling, Shape, Stream
-from ._calls import Call, prepared
+from ._core.arguments import check_real, indexed_axes, integer
+from ._core.mlx_quirks import next_key
+from ._core.requests import MAX_LENGTH, SETTINGS, Function, Sampling, Shape, Stream
+from ._dispatch import Call, prepared
 
 Settings = tuple[float | mx.array, ...]
 
 _RANGES: dict[str, tuple[str, Callable[[float], bool]]] = {
-    "temperature": ("at least 0", lambda value: value >= 0),
+    "temperature": (
+        "at least 0, and within float32's range",
+        lambda value: 0 <= value <= 3.4028234663852886e38 or value == inf,
+    ),
     "top_k": ("at least 0", lambda value: value >= 0),
     "top_p": ("above 0 and at most 1", lambda value: 0 < value <= 1),
     "min_p": ("from 0 to 1", lambda value: 0 <= value <= 1),
 }
-
-
-class _PerRow:
-    """Stands for a setting's array in the kind of a call."""
 
 
 class TokensAndLogprobs(NamedTuple):
@@ -44,10 +44,26 @@ def sample(
     key: mx.array | None = None,
     stream: Stream = None,
 ) -> mx.array:
-    """Divide by the temperature, filter by top-k, top-p and min-p in turn, and draw a token.
+    """Draws a token from each row of logits.
 
-    Each setting is a number or an array with one value a row. `key` is one MLX key or one a row,
-    and without it the global random state is used.
+    The four settings apply in the order below. Each is a number, or an array with one value a row.
+
+    Args:
+        logits: Scores in any real dtype, which need not be normalised.
+        temperature: Divides the logits. 0 gives `argmax`.
+        top_k: Keeps this many of the best tokens. 0 is off.
+        top_p: Keeps each token whose betters hold less than this share of the mass. 1 is off.
+        min_p: Keeps each token with at least this share of the best one's probability. 0 is off.
+        axis: The axis of the tokens.
+        key: One MLX key, or one a row. None uses the global random state.
+        stream: Where to run. None is the default stream.
+
+    Returns:
+        The uint32 tokens, in the shape of `logits` without `axis`.
+
+    Example:
+        >>> mlx_argred.sample(mx.array([[0.0, 9.0, 1.0]]), temperature=0.7, top_p=0.9).tolist()
+        [1]
     """
     return draw("sample", logits, (temperature, top_k, top_p, min_p), axis, key, stream)[0]
 
@@ -64,7 +80,18 @@ def sample_with_logprobs(
     key: mx.array | None = None,
     stream: Stream = None,
 ) -> TokensAndLogprobs:
-    """The tokens of `sample` and their log-probabilities, which are NaN for a row with NaN."""
+    """The tokens of `sample`, and their log-probabilities.
+
+    Args:
+        logits, temperature, top_k, top_p, min_p, axis, key, stream: As in `sample`.
+
+    Returns:
+        `(tokens, logprobs)`: the float32 log-softmax of the untouched logits at each token.
+
+    Example:
+        >>> mlx_argred.sample_with_logprobs(mx.array([-mx.inf, 3.0])).logprobs.item()
+        0.0
+    """
     settings = (temperature, top_k, top_p, min_p)
     return TokensAndLogprobs(
         *draw("sample_with_logprobs", logits, settings, axis, key, stream, with_logprobs=True)
@@ -84,11 +111,9 @@ def draw(
     min_tokens: int = 1,
 ) -> list[mx.array]:
     """Check everything, and only then touch the random state."""
-    numbers = [_PerRow if isinstance(value, mx.array) else value for value in settings]
     key_rank = None if key is None else getattr(key, "ndim", 0)
     options = with_logprobs, filter_first, min_tokens
-    run = prepared(_prepare, op, logits, stream, axis, key_rank, *options, *numbers)
-    return run(logits, key, settings)
+    return prepared(_prepare, op, logits, stream, axis, key_rank, *options)(logits, key, settings)
 
 
 def _prepare(
@@ -98,51 +123,45 @@ def _prepare(
     with_logprobs: bool,
     filter_first: bool,
     min_tokens: int,
-    *numbers: Any,
-) -> Callable[[mx.array, mx.array | None, Settings], list[mx.array]]:
+) -> Function:
     op, shape, dtype, stream, backend = call
     check_real(op, dtype)
     (axis,) = indexed_axes(op, shape, integer(op, "axis", axis))
     rows = shape[:axis] + shape[axis + 1 :]
-    checked = tuple(
-        None if value is _PerRow else checked_setting(op, name, value)
-        for name, value in zip(_RANGES, numbers, strict=True)
-    )
-    arrays = [(place, name) for place, name in enumerate(_RANGES) if checked[place] is None]
-    rows_a_key = max(min(prod(rows), MAX_LENGTH), 1) if key_rank in (None, 1) else 1
     request = Sampling(
-        checked,
-        rows_a_key,
-        key_rank is None,
-        with_logprobs,
-        filter_first,
-        min(min_tokens, MAX_LENGTH),
+        rows_a_key=max(min(prod(rows), MAX_LENGTH), 1) if key_rank in (None, 1) else 1,
+        key_is_global=key_rank is None,
+        with_logprobs=with_logprobs,
+        filter_first=filter_first,
+        min_tokens=min(min_tokens, MAX_LENGTH),
     )
     is_float = mx.issubdtype(dtype, mx.floating)
-    sampler = backend.prepare_draw(
-        (*rows, shape[axis]), dtype if is_float else mx.float32, request, stream
-    )
+    float_dtype = dtype if is_float else mx.float32
+    sampler = backend.prepare(request, (*rows, shape[axis]), float_dtype, stream)
 
-    def run(logits: mx.array, key: mx.array | None, settings: Any) -> list[mx.array]:
-        per_row = [_per_row(op, name, settings[place], rows, stream) for place, name in arrays]
+    def run(logits: mx.array, key: mx.array | None, settings: Settings) -> list[mx.array]:
+        checked = [
+            _per_row(op, name, value, rows, stream)
+            if isinstance(value, mx.array)
+            else checked_setting(op, name, value)
+            for name, value in zip(SETTINGS, settings, strict=True)
+        ]
         if key is None:
-            key = mx.random.state[0]  # type: ignore[index]
-            # The cheapest way to move the state on. The permutation itself is never evaluated.
-            mx.random.permutation(2, stream=stream)
+            key = next_key(stream)
         else:
             _check_key(op, key, rows)
         if axis != len(rows):
             logits = mx.moveaxis(logits, axis, -1, stream=stream)
         if not is_float:
             logits = logits.astype(mx.float32, stream=stream)
-        return sampler([logits, key, *per_row])
+        return sampler(logits, key, *checked)
 
     return run
 
 
 def checked_setting(op: str, name: str, value: float) -> float:
     """A checked setting, within the range of its 32 bits."""
-    if not isinstance(value, float | int | Real):
+    if not isinstance(value, (float, int, Real)):
         raise TypeError(f"[{op}] {name} must be a number or an mx.array but got {value!r}.")
     wanted, in_range = _RANGES[name]
     if not in_range(value):
@@ -150,7 +169,7 @@ def checked_setting(op: str, name: str, value: float) -> float:
     if name == "top_k":
         return min(integer(op, name, value), MAX_LENGTH)
     # A tiny value must not round to zero, which means something else.
-    return float(value and min(max(value, 1e-37), 1e37))
+    return float(value and max(value, 2.0**-149))
 
 
 def _per_row(op: str, name: str, value: mx.array, rows: Shape, stream: Stream) -> mx.array:
@@ -162,8 +181,8 @@ def _per_row(op: str, name: str, value: mx.array, rows: Shape, stream: Stream) -
     if name == "top_k" and not mx.issubdtype(value.dtype, mx.integer):
         raise TypeError(f"[{op}] top_k must hold integers but has dtype {value.dtype}.")
     if name == "top_k" and value.dtype in (mx.uint32, mx.uint64, mx.int64):
-        value = mx.clip(value, -1 if value.dtype == mx.int64 else 0, MAX_LENGTH, stream=stream)
-    value = value.astype(mx.int32 if name == "top_k" else mx.float32, stream=stream)
+        value = mx.clip(value, 0, MAX_LENGTH, stream=stream)
+    value = value.astype(SETTINGS[name], stream=stream)
     return mx.broadcast_to(value, rows, stream=stream)
 
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 import mlx.core as mx
 
-from ._arguments import addressed_axes, check_flag, check_real, integer
-from ._backends.base import Function, Stream, TopK
-from ._calls import Call, prepared
+from ._core.arguments import addressed_axes, check_flag, check_real, integer
+from ._core.requests import Function, Stream, TopK
+from ._dispatch import Call, prepared
 from .argreduce import ValuesAndIndices
 
 Ties = Literal["first", "last"]
@@ -15,7 +15,18 @@ Ties = Literal["first", "last"]
 def topk(
     a: mx.array, /, k: int, axis: int | None = -1, *, largest: bool = True, stream: Stream = None
 ) -> mx.array:
-    """The `k` largest or smallest values along `axis`, best first. NaN beats every number."""
+    """The `k` best values along `axis`. Unlike those of `mx.topk` they are sorted, best first.
+
+    Args:
+        a, k, axis, largest, stream: As in `argtopk`.
+
+    Returns:
+        The values, with `k` in place of the axis's length.
+
+    Example:
+        >>> mlx_argred.topk(mx.array([5, 1, 7]), 2).tolist()
+        [7, 5]
+    """
     return prepared(_prepare, "topk", a, stream, k, axis, largest, "first")(a)[-1]
 
 
@@ -29,7 +40,23 @@ def argtopk(
     ties: Ties = "first",
     stream: Stream = None,
 ) -> mx.array:
-    """Indices of the `k` best values, best first. `ties` says which of equal values is better."""
+    """Indices of the `k` best values along `axis`, best first. NaN beats every number.
+
+    Args:
+        a: The input, in any real dtype.
+        k: How many to take, from 0 to the length of the axis.
+        axis: The axis to search. None searches the flattened array.
+        largest: False takes the smallest values.
+        ties: Whether the "first" or the "last" of equal values is the better.
+        stream: Where to run. None is the default stream.
+
+    Returns:
+        The uint32 indices, with `k` in place of the axis's length.
+
+    Example:
+        >>> mlx_argred.argtopk(mx.array([5, 1, 7, 5]), 2).tolist()
+        [2, 0]
+    """
     return prepared(_prepare, "argtopk", a, stream, k, axis, largest, ties)(a)[0]
 
 
@@ -43,7 +70,18 @@ def topk_with_indices(
     ties: Ties = "first",
     stream: Stream = None,
 ) -> ValuesAndIndices:
-    """The elements that `argtopk` picks, and their indices. The gradient goes to those elements."""
+    """The elements that `argtopk` picks and their indices, in one op.
+
+    Args:
+        a, k, axis, largest, ties, stream: As in `argtopk`.
+
+    Returns:
+        `(values, indices)`. The gradient of the values goes to the chosen elements.
+
+    Example:
+        >>> mlx_argred.topk_with_indices(mx.array([5, 1, 7]), 2).values.tolist()
+        [7, 5]
+    """
     indices, values = prepared(_prepare, "topk_with_indices", a, stream, k, axis, largest, ties)(a)
     return ValuesAndIndices(values, indices)
 
@@ -62,6 +100,6 @@ def _prepare(call: Call, k: int, axis: int | None, largest: bool, ties: Ties) ->
         )
     if ties not in ("first", "last"):
         raise ValueError(f"[{op}] ties must be 'first' or 'last' but got {ties!r}.")
-    request = TopK(axes or (0,), k, largest, ties == "last", op != "argtopk", op == "topk")
-    select = backend.prepare(shape or (1,), dtype, request, stream)
+    request = TopK(axes or (0,), k, largest, ties == "last", op != "argtopk")
+    select = backend.prepare(request, shape or (1,), dtype, stream)
     return select if shape else lambda a: select(mx.expand_dims(a, 0, stream=stream))

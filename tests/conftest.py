@@ -11,7 +11,7 @@ import targets
 from mlx_argred._backends import using
 from mlx_argred._backends.cpu import CpuBackend, cpu_backend
 
-pytest.register_assert_rewrite("fold_oracle", "oracle", "sampling_oracle")
+pytest.register_assert_rewrite("reduce_oracle", "oracle", "sampling_oracle")
 
 settings.register_profile(
     "quick",
@@ -33,7 +33,7 @@ def _native_backends():
     """The extension at each width, on one thread and on three that split even the least input."""
     if cpu_backend() is None:
         return {}
-    from mlx_argred._backends._native import Engine, isas
+    from mlx_argred._backends.cpu._native import Engine, isas
 
     backends = {}
     for isa in isas():
@@ -54,8 +54,10 @@ def _enter(name):
         context = using(NATIVE[name])
     else:
         context = mlx_argred.stock_ops() if name == "stock" else nullcontext()
-    device = mx.cpu if name in ("cpu", "checker", *NATIVE) else mx.default_device()
-    with mx.stream(device), context, targets.eager() if name == "checker" else nullcontext():
+    # Metal's stock ops flush subnormals, so on a Mac the stock backend is tested on the CPU.
+    on_cpu = name in ("cpu", "checker", *NATIVE) or (name != "gpu" and mx.metal.is_available())
+    device = mx.cpu if on_cpu else mx.default_device()
+    with mx.stream(device), context:
         yield name
 
 

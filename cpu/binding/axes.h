@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "../layout.h"
+#include "../runtime/layout.h"
 #include "mlx/ops.h"
 
 namespace argred {
@@ -24,7 +24,7 @@ inline void share_zero(mx::array& indices) {
                              1);
 }
 
-// What every Request of base.py has.
+// What every Request of requests.py has.
 struct ReducedAxes {
   std::vector<int> axes;
 

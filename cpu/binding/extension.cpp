@@ -1,14 +1,14 @@
-// The Python binding.
+// The Python binding. Each method of Engine turns a request of _core/requests.py into a function.
 
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/array.h>
-#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "folds.h"
+#include <map>
+
+#include "reductions.h"
 #include "sampler.h"
 #include "searches.h"
 
@@ -17,50 +17,80 @@ namespace nb = nanobind;
 namespace argred {
 namespace {
 
-// The tuples are Format of formats.py, and Order, ArgReduction and TopK of base.py.
-using FormatTuple = std::tuple<int, int, int>;
-using ReductionTuple = std::tuple<std::vector<int>, bool, std::tuple<bool, bool>, bool, bool>;
-using TopKTuple = std::tuple<std::vector<int>, int, bool, bool, bool, bool>;
-
-Ordering ordering_of(FormatTuple format, bool largest, bool skip_nan) {
-  const auto [kind, width, exponent] = format;
-  return {ArgredKind(kind), width, exponent, largest, skip_nan};
+template <typename T>
+T field(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
 }
 
-Arrays bind_arg_reduce(const Engine& engine, const mx::array& a, FormatTuple format,
-                       ReductionTuple request, mx::StreamOrDevice stream) {
-  auto& [axes, keepdims, order, with_values, host_bound] = request;
-  const auto [largest, skip_nan] = order;
-  const Ordering ordering = ordering_of(format, largest, skip_nan);
-  return start(engine, a, ArgReduction{{{std::move(axes)}, ordering, with_values}, keepdims},
-               stream);
+// `format` is a Format of _core/dtypes.py.
+Ordering ordering_of(nb::handle format, bool largest = true, bool skip_nan = false) {
+  static const std::map<std::string, ArgredKind> kinds = {
+      {"UNSIGNED", ARGRED_UNSIGNED}, {"SIGNED", ARGRED_SIGNED}, {"FLOAT", ARGRED_FLOAT}};
+  return {kinds.at(field<std::string>(format, "kind")), field<int>(format, "width"),
+          field<int>(format, "exponent"), largest, skip_nan};
 }
 
-// `op` is a place in FoldOp of base.py.
-Arrays bind_fold(const Engine& engine, const mx::array& a, FormatTuple format, int op,
-                 mx::Dtype dtype, std::vector<int> axes, bool keepdims, mx::StreamOrDevice stream) {
-  const auto [kind, width, exponent] = format;
-  const Folding folding = {FoldOp(op), ArgredKind(kind), width, exponent};
-  return start(engine, a, Fold{{std::move(axes)}, keepdims, folding, dtype, false}, stream);
+ReducedAxes axes_of(nb::handle request) { return {field<std::vector<int>>(request, "axes")}; }
+
+template <typename Request>
+nb::object function_of(Engine engine, Request request, mx::StreamOrDevice stream) {
+  return nb::cpp_function([=](const mx::array& a) { return start(engine, a, request, stream); });
 }
 
-Arrays bind_top_k(const Engine& engine, const mx::array& a, FormatTuple format, TopKTuple request,
-                  mx::StreamOrDevice stream) {
-  auto& [axes, k, largest, ties_last, with_values, only_values] = request;
-  const Ordering ordering = ordering_of(format, largest, false);
-  return start(engine, a, TopK{{{std::move(axes)}, ordering, with_values}, k, ties_last}, stream);
+nb::object arg_reduction(Engine engine, nb::handle request, nb::handle format,
+                         mx::StreamOrDevice stream) {
+  const nb::object order = request.attr("order");
+  const Search search = {
+      axes_of(request),
+      ordering_of(format, field<bool>(order, "largest"), field<bool>(order, "skip_nan")),
+      field<bool>(request, "with_values")};
+  return function_of(engine, ArgReduction{search, field<bool>(request, "keepdims")}, stream);
 }
 
-// Sampling of base.py.
-using SamplingTuple = std::tuple<decltype(Sampling::settings), int64_t, bool, bool, bool, int64_t>;
+nb::object top_k_request(Engine engine, nb::handle request, nb::handle format,
+                         mx::StreamOrDevice stream) {
+  const Search search = {axes_of(request), ordering_of(format, field<bool>(request, "largest")),
+                         field<bool>(request, "with_values")};
+  const TopK top = {search, field<int>(request, "k"), field<bool>(request, "ties_last")};
+  return function_of(engine, top, stream);
+}
 
-Arrays bind_sample(const Engine& engine, const Arrays& arrays, FormatTuple format,
-                   SamplingTuple request, mx::StreamOrDevice stream) {
-  const auto [settings, rows_a_key, key_is_global, with_logprobs, filter_first, min_tokens] =
-      request;
-  return SamplePrimitive::apply(engine, arrays, ordering_of(format, true, false),
-                                {settings, rows_a_key, filter_first, min_tokens}, with_logprobs,
-                                mx::to_stream(stream));
+nb::object reduction(Engine engine, nb::handle request, nb::handle format,
+                     mx::StreamOrDevice stream) {
+  const Ordering element = ordering_of(format);
+  const auto dtype = field<mx::Dtype>(request, "dtype");
+  const Operation operation = {reduce_op_named(field<std::string>(request, "op")), element.kind,
+                               element.bits, element.exponent, dtype == mx::float32};
+  const Reduction reduction = {axes_of(request), field<bool>(request, "keepdims"), operation, dtype,
+                               false};
+  return function_of(engine, reduction, stream);
+}
+
+nb::object sampling(Engine engine, nb::handle request, nb::handle format,
+                    mx::StreamOrDevice stream) {
+  using Setting = std::variant<mx::array, double>;
+  const Sampling fixed = {.settings = {},
+                          .rows_a_key = field<int64_t>(request, "rows_a_key"),
+                          .filter_first = field<bool>(request, "filter_first"),
+                          .min_tokens = field<int64_t>(request, "min_tokens")};
+  const Ordering ordering = ordering_of(format);
+  const bool with_logprobs = field<bool>(request, "with_logprobs");
+  return nb::cpp_function([=](const mx::array& logits, const mx::array& key, Setting temperature,
+                              Setting top_k, Setting top_p, Setting min_p) {
+    Sampling sampling = fixed;
+    Arrays arrays = {logits, key};
+    auto number = sampling.settings.begin();
+    for (const Setting* setting : {&temperature, &top_k, &top_p, &min_p}) {
+      if (const auto* array = std::get_if<mx::array>(setting)) {
+        arrays.push_back(*array);
+      } else {
+        *number = std::get<double>(*setting);
+      }
+      number++;
+    }
+    return SamplePrimitive::apply(engine, arrays, ordering, sampling, with_logprobs,
+                                  mx::to_stream(stream));
+  });
 }
 
 }  // namespace
@@ -85,9 +115,8 @@ NB_MODULE(_native, m) {
           "isa"_a, "threads"_a, "bytes_per_thread"_a = kBytesPerThread)
       .def_prop_ro("isa", [](const Engine& self) { return self.isa->name; })
       .def_prop_ro("threads", [](const Engine& self) { return self.budget.threads; })
-      .def("fold", bind_fold, "a"_a, "format"_a, "op"_a, "dtype"_a, "axes"_a, "keepdims"_a,
-           "stream"_a.none())
-      .def("arg_reduce", bind_arg_reduce, "a"_a, "format"_a, "reduction"_a, "stream"_a.none())
-      .def("sample", bind_sample, "arrays"_a, "format"_a, "request"_a, "stream"_a.none())
-      .def("top_k", bind_top_k, "a"_a, "format"_a, "request"_a, "stream"_a.none());
+      .def("ArgReduction", arg_reduction, "request"_a, "format"_a, "stream"_a.none())
+      .def("TopK", top_k_request, "request"_a, "format"_a, "stream"_a.none())
+      .def("Reduction", reduction, "request"_a, "format"_a, "stream"_a.none())
+      .def("Sampling", sampling, "request"_a, "format"_a, "stream"_a.none());
 }

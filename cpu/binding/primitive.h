@@ -4,16 +4,24 @@
 #include <stdexcept>
 #include <vector>
 
-#include "../engine.h"
+#include "../runtime/engine.h"
 #include "axes.h"
 #include "mlx/backend/cpu/encoder.h"
 #include "mlx/ops.h"
 #include "mlx/primitives.h"
 #include "mlx/transforms.h"
+#include "mlx_quirks.h"
 
 namespace argred {
 
 using Arrays = std::vector<mx::array>;
+
+// MLX's derivatives keep the traced shape, whatever they are replayed on.
+inline void refuse_shapeless_derivative() {
+  if (!tracing_shapeless()) return;
+  throw std::invalid_argument(
+      "[mlx_argred] A derivative of this op cannot be compiled as shapeless.");
+}
 
 class CpuPrimitive : public mx::Primitive {
  public:

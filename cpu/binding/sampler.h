@@ -1,9 +1,9 @@
-// The sampler's lazy MLX primitive. Its transform rules are in sampling_rules.py.
+// The sampler's lazy MLX primitive. Its transform rules are in _transforms/rules.py.
 #pragma once
 
 #include <vector>
 
-#include "../sample.h"
+#include "../sampling/sample.h"
 #include "primitive.h"
 
 namespace argred {
@@ -14,7 +14,7 @@ class SamplePrimitive : public CpuPrimitive {
   SamplePrimitive(mx::Stream stream, Engine engine, Ordering ordering, Sampling sampling)
       : CpuPrimitive(stream, engine), ordering_(ordering), sampling_(sampling) {}
 
-  // `arrays` are those of Draw in base.py, and the logits are not empty.
+  // `arrays` are what Sampling of requests.py takes, and the logits are not empty.
   static Arrays apply(const Engine& engine, const Arrays& arrays, Ordering ordering,
                       Sampling sampling, bool with_logprobs, mx::Stream s) {
     mx::Shape rows = arrays[0].shape();

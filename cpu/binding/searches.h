@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "../arg_reduce.h"
-#include "../top_k.h"
+#include "../argreduce/arg_reduce.h"
+#include "../topk/topk.h"
 #include "primitive.h"
 
 namespace argred {
@@ -40,7 +40,7 @@ struct Search : ReducedAxes {
   }
 };
 
-// As ArgReduction in base.py.
+// As ArgReduction in requests.py.
 struct ArgReduction : Search {
   // mx.export_function finds primitives by name, so this must not be one of MLX's.
   static constexpr const char* kName = "mlx_argred.ArgReduction";
@@ -69,7 +69,7 @@ struct ArgReduction : Search {
   }
 };
 
-// As TopK in base.py. It has at least one axis.
+// As TopK in requests.py. It has at least one axis.
 struct TopK : Search {
   static constexpr const char* kName = "mlx_argred.TopK";
 
@@ -100,13 +100,6 @@ struct TopK : Search {
   }
 };
 
-// Whether any transform is tracing. An input cannot tell, since an inner gradient clears its mark.
-inline bool in_trace() {
-  mx::array marked(0);
-  marked.set_tracer(true);
-  return marked.is_tracer();
-}
-
 // Its outputs are the indices and, if asked for, the values.
 template <typename Request>
 class SearchPrimitive : public RequestPrimitive<SearchPrimitive<Request>, Request> {
@@ -121,7 +114,7 @@ class SearchPrimitive : public RequestPrimitive<SearchPrimitive<Request>, Reques
     mx::Shape shape = search.result_shape(a);
     const bool with_values = search.with_values;
     // Outside a trace the shape is final, so values that are the input need no evaluation.
-    const bool is_input = shape == a.shape() && search.has_unit_axes(a) && !in_trace();
+    const bool is_input = shape == a.shape() && search.has_unit_axes(a) && !tracing();
     auto primitive = std::make_shared<SearchPrimitive>(s, engine, std::move(search));
     if (!with_values) return {mx::array(std::move(shape), mx::uint32, std::move(primitive), {a})};
     Arrays results =
@@ -146,6 +139,7 @@ class SearchPrimitive : public RequestPrimitive<SearchPrimitive<Request>, Reques
   // Only values reach these two rules, since the binding stops the gradient of indices.
   Arrays vjp(const Arrays& primals, const Arrays& cotangents, const std::vector<int>&,
              const Arrays& outputs) override {
+    refuse_shapeless_derivative();
     const auto values = [&](const mx::array& a) {
       return request_.gather(a, outputs[0], stream());
     };
@@ -153,6 +147,7 @@ class SearchPrimitive : public RequestPrimitive<SearchPrimitive<Request>, Reques
   }
 
   Arrays jvp(const Arrays& primals, const Arrays& tangents, const std::vector<int>&) override {
+    refuse_shapeless_derivative();
     Request search = request_;
     search.with_values = false;
     const auto indices = apply(engine_, primals[0], std::move(search), stream())[0];

@@ -1,17 +1,24 @@
 """The choice of backend for a stream."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import mlx.core as mx
 
-from .base import Backend, Stream
+from .._core.requests import Backend, Stream
 from .cpu import cpu_backend
 from .gpu import gpu_backend
 from .stock import StockBackend
 
 _STOCK = StockBackend()
+
+_STOCK_EVERYWHERE = os.environ.get("MLX_ARGRED_BACKEND", "")
+if _STOCK_EVERYWHERE not in ("", "stock"):
+    raise ValueError(
+        f"[mlx_argred] MLX_ARGRED_BACKEND must be 'stock' or unset but is {_STOCK_EVERYWHERE!r}."
+    )
 
 
 class _Choice(threading.local):
@@ -27,11 +34,24 @@ def backend_for(op: str, stream: Stream) -> Backend:
     on_gpu = device_type(op, stream) is mx.gpu
     if choice.backend is not None:
         return choice.backend
+    if _STOCK_EVERYWHERE:
+        return _STOCK
     return gpu_backend() if on_gpu else cpu_backend() or _STOCK
 
 
 def backend(stream: Stream = None) -> str:
-    """What runs this package's ops on `stream`: "metal", "cuda", "cpu" or "stock"."""
+    """What runs this package's ops in the calling thread.
+
+    Args:
+        stream: Where they would run. None is the default stream.
+
+    Returns:
+        "metal", "cuda", "cpu" for the CPU extension, or "stock" for stock MLX ops.
+
+    Example:
+        >>> mlx_argred.backend(mx.cpu) in ("cpu", "stock")
+        True
+    """
     return backend_for("backend", stream).name
 
 
@@ -41,6 +61,11 @@ def stock_ops() -> AbstractContextManager[None]:
     Use it around the first trace of a function for `mx.compile(shapeless=True)` or
     `mx.export_function`, neither of which takes a custom GPU kernel. The CPU extension needs it
     for export, and takes every op but the sampler under a shapeless compile.
+
+    Example:
+        >>> with mlx_argred.stock_ops():
+        ...     mlx_argred.backend()
+        'stock'
     """
     return using(_STOCK)
 

@@ -38,6 +38,7 @@ def check(targets: Sequence[Target]) -> int:
 
     if failures:
         print(f"\n{len(failures)} of {len(cases)} cases failed:", *failures, sep="\n    ")
+        print("MLX_ARGRED_BACKEND=stock in the environment turns these kernels off.")
         print("Please include all of this output in a bug report.")
         return 1
     print(f"\nAll {len(cases)} cases passed on {', '.join(target.name for target in targets)}.")

@@ -12,12 +12,23 @@ import mlx.core as mx
 
 from .. import argreduce, reduce
 from .._backends.gpu import AnyPlan
-from .._backends.gpu.plan import Plan
-from .._backends.gpu.sampling_plan import SamplingPlan
-from .._backends.gpu.top_k_plan import TopKPlan
+from .._backends.gpu.reduce.plan import Plan
+from .._backends.gpu.sampling.plan import SamplingPlan
+from .._backends.gpu.topk.plan import TopKPlan
 from ..sampling import sample, sample_with_logprobs
 from ..topk import argtopk, topk_with_indices
-from .inputs import awkward, columns, logits, misaligned, near_one, odd, sparse, strided, tiny
+from .inputs import (
+    awkward,
+    columns,
+    logits,
+    misaligned,
+    near_one,
+    odd,
+    sparse,
+    strided,
+    tiny,
+    two_rows,
+)
 
 _Results = mx.array | Sequence[mx.array]
 _Bound = partial[Any]
@@ -80,16 +91,28 @@ _ARG_REDUCTIONS = [
     _case(
         "64-bit count", _along(argreduce.argmin), awkward, mx.int64, 999, Plan(8, 4, count_bits=64)
     ),
+    # Apple's compiler has dropped one-byte loads in a grid of exactly two threadgroups.
+    _case("two threadgroups", _along(argreduce.argmax), two_rows, mx.int8, 4099, Plan(256, 1)),
+    _case(
+        "two threadgroups",
+        _along(argreduce.argmax, 0),
+        columns,
+        mx.uint8,
+        33,
+        Plan(8, 8, columns=4),
+    ),
     _case("planned columns", _NANARGMIN, columns, _BF16, 100),
     _case("a thread a column", _NANARGMIN, columns, _BF16, 301, Plan(1, 32, columns=1)),
     _case("4 columns", _along(argreduce.argmax, 0), columns, mx.uint8, 301, Plan(8, 8, columns=4)),
 ]
 
 _SPLIT_COLUMNS = Plan(8, 4, splits=2, columns=4, other=Plan(8, 4))
-_FOLDS = [
+_REDUCTIONS = [
     _case("split columns", _along(reduce.sum, 0), columns, _F16, 301, _SPLIT_COLUMNS, _F16_ERROR),
     _case("rows instead", _along(reduce.sum), columns, _F16, 301, _SPLIT_COLUMNS, _F16_ERROR),
     _case("planned rows", _along(reduce.sum), awkward, mx.int8, 1001),
+    _case("two threadgroups", _along(reduce.sum), two_rows, mx.int8, 4099, Plan(256, 1)),
+    _case("planned rows", _along(reduce.mean), awkward, mx.int32, 1001, None, F32_ERROR),
     _case("misaligned view", _along(reduce.mean), misaligned, _BF16, 1001, None, _BF16_ERROR),
     _case("planned rows", _along(reduce.prod), near_one, _F32, 1001, None, F32_ERROR),
     _case("planned rows", _along(reduce.prod), odd, mx.uint64, 1001),
@@ -116,6 +139,8 @@ _TOP_K = [
     _case("select, then merge", _BOTTOM, awkward, mx.int64, 3001, TopKPlan("select-merge", 128, 1)),
     _case("merge", _BOTTOM, awkward, mx.int64, 700, TopKPlan("merge", 128, 1, max_groups=5)),
     _case("sort in one launch", _top(150), awkward, mx.uint8, 200, TopKPlan("merge", 32, 7)),
+    _case("two threadgroups", _top(150), two_rows, mx.uint8, 200, TopKPlan("merge", 32, 7)),
+    _case("select in two threadgroups", _top(40), two_rows, mx.int8, 4099),
 ]
 
 _SETTINGS = {
@@ -139,7 +164,7 @@ _SAMPLING = [
     _case("narrow teams", _NUCLEUS, logits, _F32, 5001, SamplingPlan(4, 256, max_groups=3)),
 ]
 
-CASES = [*_ARG_REDUCTIONS, *_FOLDS, *_TOP_K, *_SAMPLING]
+CASES = [*_ARG_REDUCTIONS, *_REDUCTIONS, *_TOP_K, *_SAMPLING]
 
 # MLX has float64 on the CPU alone.
 FLOAT64_CASES = [

@@ -2,7 +2,7 @@
 
 import mlx.core as mx
 
-from .._backends.formats import FORMATS, Kind
+from .._core.dtypes import FORMATS
 
 _NAN, _INF = float("nan"), float("inf")
 
@@ -14,7 +14,7 @@ def noise(*shape: int) -> mx.array:
 def awkward(dtype: mx.Dtype, length: int) -> mx.array:
     """Eight rows, with ties, extremes, and for floats NaN, infinities and subnormals."""
     plain = noise(8, length)
-    if FORMATS[dtype].kind is not Kind.FLOAT:
+    if FORMATS[dtype].kind != "FLOAT":
         bits, limits = _random_bits(dtype, 8, length), mx.iinfo(dtype)
         lowest = mx.array(limits.min, dtype)
         extremes = mx.where(plain[0] > 2, lowest, mx.where(plain[0] < -2, ~lowest, bits[0]))
@@ -46,6 +46,11 @@ def misaligned(dtype: mx.Dtype, length: int) -> mx.array:
 
 def strided(dtype: mx.Dtype, length: int) -> mx.array:
     return awkward(dtype, 2 * length)[::-1, ::2]
+
+
+def two_rows(dtype: mx.Dtype, length: int) -> mx.array:
+    """Integers at an odd offset, so that some are read one at a time."""
+    return _random_bits(dtype, 2, length + 1)[:, 1:]
 
 
 def tiny(dtype: mx.Dtype, length: int) -> mx.array:

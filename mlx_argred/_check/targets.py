@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from .._backends.base import Backend
 from .._backends.cpu import CpuBackend, cpu_backend
-from .._backends.gpu import AnyPlan, kernel_backend, this_gpu
+from .._backends.gpu import AnyPlan, GpuBackend, this_gpu
+from .._core.requests import Backend
 from .cases import CASES, FLOAT64_CASES, Case
 from .user_kernel import user_kernel_case
 
@@ -25,7 +25,7 @@ def local_targets() -> list[Target]:
     gpus = [_gpu()] if mx.default_device().type is mx.gpu else []
     if cpu_backend() is None:
         return gpus
-    from .._backends._native import isas
+    from .._backends.cpu._native import isas
 
     return gpus + [_extension(isa) for isa in isas()]
 
@@ -37,13 +37,13 @@ def _gpu() -> Target:
         kernels.dialect,
         ", ".join(f"{key} {value}" for key, value in sorted(mx.device_info(mx.gpu).items())),
         mx.gpu,
-        partial(kernel_backend, kernels, device),
+        partial(GpuBackend, kernels, device),
         [*CASES, user_kernel_case(make_kernel)],
     )
 
 
 def _extension(isa: str) -> Target:
-    from .._backends._native import Engine
+    from .._backends.cpu._native import Engine
 
     # Few enough bytes a thread that the larger cases are split, and the smaller ones are not.
     backend = CpuBackend(Engine(isa, threads=3, bytes_per_thread=16 << 10))

@@ -6,8 +6,8 @@ from importlib.resources import files
 import mlx.core as mx
 
 from .. import argreduce, reduce
-from .._backends.gpu.kernels import Kernel
-from .._backends.gpu.plan import SIMD_SIZE
+from .._backends.gpu.kernels import Launch
+from .._backends.gpu.planning import SIMD_SIZE
 from ..simdgroup import kernel_header
 from .cases import F32_ERROR, Case
 from .inputs import awkward, near_one
@@ -22,7 +22,7 @@ _OUTPUTS: dict[str, tuple[Callable[[mx.array, int], mx.array], mx.Dtype]] = {
 }
 
 
-def user_kernel_case(make_kernel: Callable[..., Kernel]) -> Case:
+def user_kernel_case(make_kernel: Callable[..., Launch]) -> Case:
     """`make_kernel` has the signature of `mx.fast.metal_kernel`."""
 
     def launch(rows: mx.array) -> list[mx.array]:

@@ -18,6 +18,7 @@ LANGUAGE = (
     *("-x", "clcpp", "-cl-std=clc++2021", "-cl-no-stdinc", "-nostdinc"),
     *("-Xclang", "-cl-ext=-all,+cl_khr_fp16,+__opencl_c_generic_address_space,+__opencl_c_int64"),
     *("-Werror=return-type", "-Werror=unknown-attributes", "-Werror=c++20-extensions"),
+    "-Werror=deprecated-declarations",
     *("-Wno-duplicate-decl-specifier", "-fno-caret-diagnostics", "-ferror-limit=5"),
 )
 # Unoptimised, so that every access and call in the source happens, and has a line and a frame.
@@ -43,16 +44,28 @@ def build(source: str, version: int) -> Path:
     return cached(name, lambda library: _compile(source, version, library))
 
 
+def optimised_ir(source: str, version: int = 310) -> str:
+    """The LLVM IR of `source` after -O2, without the checks."""
+    flags = (*LANGUAGE, "-w", "-D__METAL__", f"-D__METAL_VERSION__={version}")
+    text = _translated(source, version).partition('#line 1 "entry"')[0]
+    return clang(
+        *flags, "-include", _header(), "-O2", "-S", "-emit-llvm", "-o-", "-", stdin=text
+    ).stdout
+
+
+def _translated(source: str, version: int) -> str:
+    # Macros can hide what `translate` looks for, so they are expanded first.
+    text = f'#line 1 "{SOURCE_NAME}"\n{drop_library_includes(source)}'
+    return translate(clang(*_flags(version), "-imacros", _header(), "-E", "-", stdin=text).stdout)
+
+
 def _compile(source: str, version: int, library: Path) -> None:
     # Made first: a failure here is the checker's own, and must not pass for a rejection.
-    header, precompiled, runtime_library = _header(), _precompiled_header(version), runtime()
+    precompiled, runtime_library = _precompiled_header(version), runtime()
     flags = (*_flags(version), "-include-pch", precompiled)
     object_file = library.with_suffix(".o")
     try:
-        # Macros can hide what `translate` looks for, so they are expanded first.
-        text = f'#line 1 "{SOURCE_NAME}"\n{drop_library_includes(source)}'
-        text = translate(clang(*_flags(version), "-imacros", header, "-E", "-", stdin=text).stdout)
-
+        text = _translated(source, version)
         dump = ("-fsyntax-only", "-Wpre-c++17-compat", "-Xclang", "-ast-dump")
         tree = clang(*flags, *dump, "-", stdin=text)
         if problems := lint(tree.stdout, tree.stderr, version):

@@ -2,30 +2,64 @@
 
 from functools import cache
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import mlx.core as mx
 
-from ..base import ArgReduction, Backend, Draw, Function, Request, Sampling, Shape, Stream, TopK
-from ..replay import ReplayBackend
+from ..._core.mlx_quirks import MIN_DEVICE_ELEMENTS
+from ..._core.requests import Function, Request, Sampling, Shape, Stream, TopK
+from ..._transforms.rules import with_rules
 from .devices import NVIDIA, Device, apple_device
 from .kernels import Kernels
-from .plan import Plan, plan_reduction
-from .reduction import prepare_reduction
-from .sampling import prepare_sampling
-from .sampling_plan import SamplingPlan, plan_sampling
-from .top_k import prepare_top_k
-from .top_k_plan import TopKPlan, plan_top_k
-from .units import prepare_unit, prepare_unit_draw
+from .reduce.launch import prepare_reduction
+from .reduce.plan import Plan, plan_reduction
+from .sampling.launch import prepare_sampling
+from .sampling.plan import SamplingPlan, plan_sampling
+from .single_element import prepare_single
+from .topk.launch import prepare_top_k
+from .topk.plan import TopKPlan, plan_top_k
 from .view import View
 
 AnyPlan = Plan | TopKPlan | SamplingPlan
 _Plan = TypeVar("_Plan", bound=AnyPlan)
 
 
+class GpuBackend:
+    """Plans for `device`. Tests and tuning can force a plan on its kind of op."""
+
+    def __init__(self, kernels: Kernels, device: Device, forced: AnyPlan | None = None) -> None:
+        self.name, self._kernels, self._device = kernels.dialect, kernels, device
+        self._forced = forced
+
+    def prepare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
+        return with_rules(self._bare, request, shape, dtype, stream)
+
+    def _bare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
+        if dtype == mx.float64:
+            raise ValueError(
+                "[mlx_argred] float64 is not supported on the GPU. Pass stream=mx.cpu."
+            )
+        axes = (len(shape) - 1,) if isinstance(request, Sampling) else request.axes
+        realign = self.name == "metal" and dtype.size < 4 and prod(shape) < MIN_DEVICE_ELEMENTS
+        view, kernels, device = View(shape, dtype, axes, realign), self._kernels, self._device
+        if view.length * view.parts == 1 and (run := prepare_single(request, shape, dtype, stream)):
+            return run
+        if isinstance(request, TopK):
+            top_plan = self._or_forced(plan_top_k(view.problem, request.k, device))
+            return prepare_top_k(kernels, top_plan, view, request, stream)
+        if isinstance(request, Sampling):
+            draw_plan = self._or_forced(plan_sampling(view.problem, device))
+            return prepare_sampling(kernels, draw_plan, view, request, stream)
+        plan = self._or_forced(plan_reduction(view.problem, device, request.decoding))
+        return prepare_reduction(kernels, plan, view, request, stream)
+
+    def _or_forced(self, plan: _Plan) -> _Plan:
+        return self._forced if isinstance(self._forced, type(plan)) else plan
+
+
 @cache
-def gpu_backend() -> Backend:
-    return kernel_backend(*this_gpu())
+def gpu_backend() -> GpuBackend:
+    return GpuBackend(*this_gpu())
 
 
 @cache
@@ -36,47 +70,3 @@ def this_gpu() -> tuple[Kernels, Device]:
     if mx.cuda.is_available():
         return Kernels("cuda", mx.fast.cuda_kernel), NVIDIA
     raise ValueError("[mlx_argred] Cannot use a GPU stream: MLX has no GPU backend here.")
-
-
-def kernel_backend(kernels: Kernels, device: Device, forced: AnyPlan | None = None) -> Backend:
-    """A backend that plans for `device`. Tests and tuning can force a plan on its kind of op."""
-    launcher = _Launcher(kernels, device, forced)
-    return ReplayBackend(kernels.dialect, launcher.prepare, launcher.prepare_draw)
-
-
-class _Launcher(NamedTuple):
-    kernels: Kernels
-    device: Device
-    forced: AnyPlan | None
-
-    def prepare(self, shape: Shape, dtype: mx.Dtype, request: Request, stream: Stream) -> Function:
-        view = self._view(shape, dtype, request.axes)
-        if view.length * view.parts == 1:
-            return prepare_unit(shape, dtype, request, stream)
-        if isinstance(request, TopK):
-            top_plan = self._or_forced(plan_top_k(view.problem(dtype), request.k, self.device))
-            return prepare_top_k(self.kernels, top_plan, view, shape, dtype, request, stream)
-        host_bound = isinstance(request, ArgReduction) and request.host_bound
-        plan = self._or_forced(plan_reduction(view.problem(dtype), self.device, host_bound))
-        return prepare_reduction(self.kernels, plan, view, shape, dtype, request, stream)
-
-    def prepare_draw(
-        self, shape: Shape, dtype: mx.Dtype, request: Sampling, stream: Stream
-    ) -> Draw:
-        view = self._view(shape, dtype, (len(shape) - 1,))
-        if view.length == 1:
-            return prepare_unit_draw(shape, request, stream)
-        plan = self._or_forced(plan_sampling(view.problem(dtype), self.device))
-        return prepare_sampling(self.kernels, plan, view, shape, dtype, request, stream)
-
-    def _view(self, shape: Shape, dtype: mx.Dtype, axes: tuple[int, ...]) -> View:
-        if dtype == mx.float64:
-            raise ValueError(
-                "[mlx_argred] float64 is not supported on the GPU. Pass stream=mx.cpu."
-            )
-        # Metal binds under 8 elements in constant space, where an offset must be a multiple of 4.
-        realign = self.kernels.dialect == "metal" and dtype.size < 4 and prod(shape) < 8
-        return View(shape, axes, realign)
-
-    def _or_forced(self, plan: _Plan) -> _Plan:
-        return self.forced if isinstance(self.forced, type(plan)) else plan

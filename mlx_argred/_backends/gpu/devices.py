@@ -10,6 +10,8 @@ class Device(NamedTuple):
     host_bytes: int = 0
     # What one threadgroup reads in the 8 us that a launch costs the host of a decoding loop.
     launch_bytes: int = 0
+    # What it reads in the time that a second launch adds on the GPU. A longer row is split.
+    split_bytes: int = 128 << 10
 
     @property
     def threads(self) -> int:
@@ -32,4 +34,5 @@ def apple_device(name: str) -> Device:
 
 def apple_cores(cores: int) -> Device:
     # Register pressure can hold an M1 or M2 to 256 threads a threadgroup.
-    return Device(cores, max_threads=256)
+    # A dependent dispatch costs 2 to 5 us there, by published figures.
+    return Device(cores, max_threads=256, split_bytes=192 << 10)

@@ -1,32 +1,30 @@
-"""Kernel variants, put together from the files in `metal/`."""
+"""Kernel variants. Every launch of the package goes through here."""
 
-import re
 import zlib
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from importlib.resources import files
-from typing import cast
+from typing import Any
 
 import mlx.core as mx
 
-from ..base import Shape
+from ..._core.mlx_quirks import Signature
+from ..._core.requests import Outputs, Stream
+from . import source
+from .cuda_cache import cached_name
+from .shrink import shrunk
 
-Kernel = Callable[..., list[mx.array]]
+# Takes `inputs`, a list of arrays, and gives the outputs.
+Launch = Callable[..., list[mx.array]]
 Macros = tuple[tuple[str, str | int], ...]
-Outputs = dict[str, tuple[Shape, mx.Dtype]]
-
-_FOLDER = files("mlx_argred") / "metal"
-
-# Headers move in front of the kernel. A part of a body stays where it is included.
-_INCLUDE = re.compile(r'^#include "(.+\.h)"$', re.MULTILINE)
-_PART = re.compile(r'^#include "(.+\.metal)"$', re.MULTILINE)
+Parameters = tuple[tuple[str, mx.Dtype], ...]
 
 
 class Kernels:
     """Makes each variant once. `make_kernel` has the signature of `mx.fast.metal_kernel`."""
 
-    def __init__(self, dialect: str, make_kernel: Callable[..., object]) -> None:
+    def __init__(self, dialect: str, make_kernel: Callable[..., Any], shrink: bool = True) -> None:
         self.dialect = dialect
+        self._shrink = shrink
         self._make_kernel = make_kernel
         self.variant = cache(self._make_variant)
 
@@ -34,74 +32,56 @@ class Kernels:
         self,
         sources: tuple[str, ...],
         macros: Macros,
+        inputs: Parameters,
         outputs: Outputs,
-        *,
-        inputs: tuple[str, ...] = ("x",),
         groups: tuple[int, int, int],
         threads: tuple[int, int],
-    ) -> Kernel:
-        """A launch of whole threadgroups that still takes the input arrays and a stream.
+        stream: Stream,
+    ) -> Launch:
+        """A launch of `groups` threadgroups of `threads` each.
 
-        The last of `sources` is the kernel's body. Only they and `macros` are compiled in.
+        The last of `sources` is the kernel's body, and `macros` lack their prefix ARGRED_. Only
+        those two and the dtypes are compiled in.
         """
         shapes, dtypes = zip(*outputs.values(), strict=True)
         return partial(
-            self.variant(sources, macros, inputs, tuple(outputs)),
+            self.variant(sources, macros, inputs, tuple(zip(outputs, dtypes, strict=True))),
             output_shapes=shapes,
             output_dtypes=dtypes,
             grid=(groups[0] * threads[0], groups[1] * threads[1], groups[2]),
             threadgroup=(*threads, 1),
+            stream=stream,
         )
 
     def header(self, names: Sequence[str]) -> str:
-        """The prelude, and then these files and all that they include."""
-        return _expand([f"prelude_{self.dialect}.h", *names], set())
+        """The platform's prelude, and then these files and all that they include."""
+        return source.header([f"platform/{self.dialect}.h", *names])
 
     def _make_variant(
-        self,
-        sources: tuple[str, ...],
-        macros: Macros,
-        inputs: tuple[str, ...],
-        outputs: tuple[str, ...],
-    ) -> Kernel:
+        self, sources: tuple[str, ...], macros: Macros, inputs: Parameters, outputs: Parameters
+    ) -> Launch:
         *headers, body = sources
-        macros = (*macros, ("OUTPUTS", ", ".join(outputs)))
+        macros = (*macros, ("OUTPUTS", ", ".join(name for name, _ in outputs)))
         defines = "".join(f"#define ARGRED_{name} {value}\n" for name, value in macros)
-        headers += _INCLUDE.findall(_read(body))
-        text = defines + self.header(headers)
-        # MLX copies and hashes the source at every call, which takes 4 us with the headers' text.
-        # NVIDIA's compiler can read the files instead, but we cannot test that on Metal.
-        paths = (_FOLDER / name for name in ("prelude_cuda.h", *headers))
-        includes = defines + "".join(f'#include "{path}"\n' for path in paths)
-        kernel = self._make_kernel(
-            # MLX keeps compiled kernels by name.
-            name=f"argred_{body.partition('.')[0]}_{zlib.crc32(text.encode()):08x}",
-            input_names=inputs,
-            output_names=outputs,
-            header=includes if self.dialect == "cuda" else text,
-            source=_with_parts(body),
-            ensure_row_contiguous=False,
-        )
-        return cast(Kernel, kernel)
-
-
-@cache
-def _read(name: str) -> str:
-    """A kernel file in as few bytes as will do, to be joined with others."""
-    text = (_FOLDER / name).read_text(encoding="utf-8").replace("#pragma once", "")
-    lines = (" ".join(line.partition("//")[0].split()) for line in text.splitlines())
-    return "".join(f"{line}\n" for line in lines if line)
-
-
-def _with_parts(name: str) -> str:
-    return _PART.sub(lambda part: _with_parts(part[1]), _INCLUDE.sub("", _read(name)))
-
-
-def _expand(names: Sequence[str], seen: set[str]) -> str:
-    """The files, each once and after those it includes."""
-    text = ""
-    for name in names:
-        if name not in seen:
-            seen.add(name)
-            text += _expand(_INCLUDE.findall(_read(name)), seen) + _INCLUDE.sub("", _read(name))
-    return text
+        headers += source.headers_of(body)
+        text, code = defines + self.header(headers), source.body(body)
+        stem = body.partition(".")[0].replace("/", "_")
+        definition = {
+            "name": f"argred_{stem}_{zlib.crc32((text + code).encode()):08x}",
+            "input_names": [name for name, _ in inputs],
+            "output_names": [name for name, _ in outputs],
+            "header": text,
+            "source": code,
+            "ensure_row_contiguous": False,
+        }
+        # MLX copies and hashes the source at every launch. NVIDIA's compiler can read the headers
+        # from their files, but we cannot test that on Metal.
+        if self.dialect == "cuda":
+            paths = (source.FOLDER / name for name in ("platform/cuda.h", *headers))
+            definition["header"] = defines + "".join(f'#include "{path}"\n' for path in paths)
+            dtypes = (tuple(dtype for _, dtype in names) for names in (inputs, outputs))
+            definition["name"] = cached_name(definition, text, Signature(*dtypes))
+        elif self._shrink:
+            definition["header"], definition["source"] = shrunk(text, code, dict(inputs + outputs))
+        kernel: Launch = self._make_kernel(**definition)
+        return kernel

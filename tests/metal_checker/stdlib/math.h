@@ -62,10 +62,6 @@ __INTEGER_FUNCTIONS(long, ulong)
 __INTEGER_FUNCTIONS(ulong, ulong)
 
 #define __FLOAT_FUNCTIONS(T)                                     \
-  inline T fmax(T a, T b) { return T(__builtin_fmaxf(a, b)); }   \
-  inline T fmin(T a, T b) { return T(__builtin_fminf(a, b)); }   \
-  inline T max(T a, T b) { return fmax(a, b); }                  \
-  inline T min(T a, T b) { return fmin(a, b); }                  \
   inline T fabs(T x) { return T(__builtin_fabsf(x)); }           \
   inline T abs(T x) { return fabs(x); }                          \
   inline T floor(T x) { return T(__builtin_floorf(x)); }         \
@@ -88,6 +84,15 @@ __INTEGER_FUNCTIONS(ulong, ulong)
   inline bool isinf(T x) { return __builtin_isinf(float(x)); }      \
   inline bool isfinite(T x) { return __builtin_isfinite(float(x)); }
 
+// The plain names may mean the fast functions, whose compiler assumes that no argument is infinite.
+#define __PLAIN_EXTREMES(T, name) \
+  __attribute__((deprecated("it may assume finite arguments, so use precise::"))) T name(T, T);
+#define __ALL_PLAIN_EXTREMES(T) \
+  __PLAIN_EXTREMES(T, fmax)     \
+  __PLAIN_EXTREMES(T, fmin) __PLAIN_EXTREMES(T, max) __PLAIN_EXTREMES(T, min)
+
+__ALL_PLAIN_EXTREMES(half)
+__ALL_PLAIN_EXTREMES(float)
 __FLOAT_FUNCTIONS(half)
 __FLOAT_FUNCTIONS(float)
 __LOGARITHMS(half, true)
@@ -101,6 +106,8 @@ __FLOAT_FUNCTIONS(float)
 __LOGARITHMS(float, x > 0)
 }  // namespace fast
 namespace precise {
+inline float fmax(float a, float b) { return __builtin_fmaxf(a, b); }
+inline float fmin(float a, float b) { return __builtin_fminf(a, b); }
 __FLOAT_FUNCTIONS(float)
 __LOGARITHMS(float, true)
 }  // namespace precise

@@ -1,0 +1,1 @@
+"""argmax and the reductions on a GPU."""

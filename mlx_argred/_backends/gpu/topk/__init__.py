@@ -1,0 +1,1 @@
+"""Top-k on a GPU."""

@@ -1,0 +1,1 @@
+"""What every layer shares: requests, dtypes, the table of reductions and the call cache."""

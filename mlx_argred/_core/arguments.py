@@ -1,0 +1,74 @@
+"""Argument checks. They raise what `mlx.core` raises, before anything joins the graph."""
+
+import operator
+from collections.abc import Sequence
+from math import prod
+from typing import Any, cast
+
+import mlx.core as mx
+
+from .requests import MAX_LENGTH, Shape
+
+
+def check_array(op: str, a: object) -> None:
+    if not isinstance(a, mx.array):
+        raise TypeError(f"[{op}] Expected an mx.array but got {type(a).__name__}.")
+
+
+def check_real(op: str, dtype: mx.Dtype) -> None:
+    if dtype == mx.complex64:
+        raise TypeError(f"[{op}] complex64 is not supported.")
+
+
+def check_flag(op: str, name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"[{op}] {name} must be a bool but got {value!r}.")
+
+
+def integer(op: str, name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"[{op}] {name} must be an integer but got {value!r}.") from None
+
+
+def addressed_axes(op: str, shape: Shape, axis: int | None) -> tuple[tuple[int, ...], int]:
+    """The axes that one index runs over, and their length together. `None` means all of them."""
+    if axis is not None:
+        axis = _axis(op, len(shape), axis)
+        return (axis,), shape[axis]
+    if prod(shape) > MAX_LENGTH:
+        raise OverflowError(
+            f"[{op}] An index can address at most 2^31 - 1 elements, but axis=None on shape "
+            f"{shape} spans {prod(shape)}."
+        )
+    return tuple(range(len(shape))), prod(shape)
+
+
+def indexed_axes(op: str, shape: Shape, axis: int | None) -> tuple[int, ...]:
+    """The axes over which an op picks one index."""
+    axes, length = addressed_axes(op, shape, axis)
+    if length == 0:
+        raise ValueError(f"[{op}] Cannot reduce empty axis {axis} of shape {shape}.")
+    return axes
+
+
+def reduced_axes(op: str, ndim: int, axis: int | Sequence[int] | None) -> tuple[int, ...]:
+    """The sorted axes of a reduction that takes any set of them."""
+    if axis is None:
+        return tuple(range(ndim))
+    if getattr(axis, "ndim", 0) == 1:
+        axis = cast(Any, axis).tolist()
+    if not isinstance(axis, Sequence) or isinstance(axis, str | bytes):
+        return (_axis(op, ndim, axis),)
+    axes = sorted({_axis(op, ndim, one) for one in axis})
+    if len(axes) < len(axis):
+        raise ValueError(f"[{op}] Duplicate axes in {axis}.")
+    return tuple(axes)
+
+
+def _axis(op: str, ndim: int, value: object) -> int:
+    axis = integer(op, "axis", value)
+    if not -ndim <= axis < ndim:
+        raise IndexError(f"[{op}] Invalid axis {axis} for array with {ndim} dimensions.")
+    return axis % ndim

@@ -1,0 +1,116 @@
+"""What a public op asks of a backend, once its arguments are checked."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import mlx.core as mx
+
+Stream = mx.Stream | mx.ThreadLocalStream | mx.Device | mx.DeviceType | None
+Shape = tuple[int, ...]
+
+# The shape and dtype of each result, by the name that kernels know it by.
+Outputs = dict[str, tuple[Shape, mx.Dtype]]
+
+# MLX's own limit on the length of an axis.
+MAX_LENGTH = 2**31 - 1
+
+# The sampler's settings, in the order in which a draw takes them.
+SETTINGS = {"temperature": mx.float32, "top_k": mx.int32, "top_p": mx.float32, "min_p": mx.float32}
+
+
+class Order(NamedTuple):
+    """Which element is best. NaN beats every number, unless it is skipped."""
+
+    largest: bool
+    skip_nan: bool = False
+
+
+class ArgReduction(NamedTuple):
+    """A search for the best element. Its index counts over the sorted `axes` in row-major order."""
+
+    axes: tuple[int, ...]
+    keepdims: bool
+    order: Order
+    with_values: bool
+    decoding: bool = False  # the input is a decoding loop's logits, which have their own GPU plan
+
+    def outputs(self, shape: Shape, dtype: mx.Dtype) -> Outputs:
+        return _choices(_reduced_shape(shape, self.axes, self.keepdims), dtype, self.with_values)
+
+
+class TopK(NamedTuple):
+    """A search for the `k` best elements over `axes`. They take the place of the first of those."""
+
+    axes: tuple[int, ...]
+    k: int
+    largest: bool
+    ties_last: bool
+    with_values: bool
+
+    def outputs(self, shape: Shape, dtype: mx.Dtype) -> Outputs:
+        kept, place = _reduced_shape(shape, self.axes, keepdims=False), self.axes[0]
+        return _choices((*kept[:place], self.k, *kept[place:]), dtype, self.with_values)
+
+
+class Reduction(NamedTuple):
+    """A reduction without indices over the sorted `axes`, which may be empty or hold no element."""
+
+    op: str  # a key of REDUCE_OPS
+    axes: tuple[int, ...]
+    keepdims: bool
+    dtype: mx.Dtype  # of the result
+    decoding: bool = False  # as in ArgReduction
+
+    def outputs(self, shape: Shape, dtype: mx.Dtype) -> Outputs:
+        return {"results": (_reduced_shape(shape, self.axes, self.keepdims), self.dtype)}
+
+
+class Sampling(NamedTuple):
+    """A draw of one token from each row of float logits, whose tokens are on the last axis.
+
+    After the logits, its function takes one key or a key a row, and then each of SETTINGS: a
+    number, or an array with one value a row.
+    """
+
+    rows_a_key: int  # consecutive rows that share a key, and so need their position in the seed
+    key_is_global: bool  # it comes from mx.random.state, so it is normally on the device already
+    with_logprobs: bool
+    filter_first: bool  # as mlx-lm: top-p and min-p weigh the whole row at temperature 1
+    min_tokens: int  # that min-p must leave, later ties first: at most top-k
+
+    def outputs(self, shape: Shape, dtype: mx.Dtype) -> Outputs:
+        tokens: Outputs = {"tokens": (shape[:-1], mx.uint32)}
+        return {**tokens, "logprobs": (shape[:-1], mx.float32)} if self.with_logprobs else tokens
+
+
+Search = ArgReduction | TopK
+Request = Search | Reduction | Sampling
+
+# Takes a request's input and any further arguments, and gives its outputs in order.
+Function = Callable[..., list[mx.array]]
+Prepare = Callable[[Request, Shape, mx.Dtype, Stream], Function]
+
+
+class Backend(Protocol):
+    name: str
+
+    def prepare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
+        """A lazy function for inputs of this shape and dtype.
+
+        It follows every MLX transform, and serves only the thread that asked for it.
+        """
+
+
+def kept_axes(axes: tuple[int, ...], ndim: int) -> tuple[int, ...]:
+    return tuple(axis for axis in range(ndim) if axis not in axes)
+
+
+def _reduced_shape(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
+    if keepdims:
+        return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
+    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
+
+
+def _choices(shape: Shape, dtype: mx.Dtype, with_values: bool) -> Outputs:
+    indices: Outputs = {"indices": (shape, mx.uint32)}
+    return {**indices, "values": (shape, dtype)} if with_values else indices

@@ -1,0 +1,127 @@
+"""Adds MLX's transform rules to a function that has none, such as a kernel's launch."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, cast
+
+import mlx.core as mx
+
+from .._core.call_cache import cache
+from .._core.mlx_quirks import tracing, tracing_shapeless
+from .._core.reductions import by_formula, identity
+from .._core.requests import Function, Prepare, Reduction, Request, Sampling, Shape, Stream
+from .batching import batched
+from .gather import gather, logprobs_at
+
+
+def with_rules(
+    bare: Prepare, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream
+) -> Function:
+    """The function that `bare` prepares, made to follow every transform and to take empty arrays.
+
+    A graph with rules is slow to build, so it is built only while a transform is tracing. A
+    shapeless compile of that graph raises.
+    """
+    empty = is_empty(request, shape)
+    run = partial(empty_results, request, stream) if empty else bare(request, shape, dtype, stream)
+    ruled: Function | None = None
+
+    def call(*arguments: Any) -> list[mx.array]:
+        nonlocal ruled
+        if not tracing():
+            return run(*arguments)
+        arrays = [a for a in arguments if isinstance(a, mx.array)]
+        if ruled is None or len(arguments) > 1:  # further arguments may be numbers, which change
+            numbers = [None if isinstance(a, mx.array) else a for a in arguments]
+            ruled = _ruled(run, bare, request, stream, numbers)
+        return ruled(*arrays)
+
+    return call
+
+
+def is_empty(request: Request, shape: Shape) -> bool:
+    """Whether the input or the results have no elements."""
+    return 0 in shape or getattr(request, "k", None) == 0
+
+
+def empty_results(request: Request, stream: Stream, a: mx.array, *others: Any) -> list[mx.array]:
+    results = []
+    for shape, dtype in request.outputs(a.shape, a.dtype).values():
+        value = identity(request.op, dtype, stream) if isinstance(request, Reduction) else 0
+        results.append(mx.full(shape, value, dtype, stream=stream))
+    return after_key(results, others[0]) if isinstance(request, Sampling) else results
+
+
+def after_key(results: list[mx.array], key: mx.array) -> list[mx.array]:
+    """For a draw that ignores its key. Unevaluated, the random state's graph would keep growing."""
+    return cast(list[mx.array], mx.depends(results, key))
+
+
+def _ruled(
+    run: Function, bare: Prepare, request: Request, stream: Stream, numbers: list[float | None]
+) -> Function:
+    """`run` with rules, as a function of the arrays that take the place of each None in `numbers`.
+
+    Only the last result can have a gradient, and only with respect to the first array.
+    """
+    has_indices, has_values = not isinstance(request, Reduction), _has_values(request)
+    detached = partial(mx.stop_gradient, stream=stream)
+
+    def with_numbers(arrays: Iterable[Any]) -> list[Any]:
+        rest = iter(arrays)
+        return [next(rest) if number is None else number for number in numbers]
+
+    def again(request: Request, a: mx.array, *others: Any) -> list[mx.array]:
+        function: Function = cache.get(with_rules, bare, request, a.shape, a.dtype, stream)
+        return function(a, *others)
+
+    opaque = mx.custom_function(lambda arrays: run(*with_numbers(arrays)))
+
+    @opaque.vmap
+    def _vmap(arrays: list[mx.array], axes: list[int | None]) -> tuple[list[mx.array], list[int]]:
+        mapped, arguments, axis = batched(request, with_numbers(arrays), with_numbers(axes), stream)
+        results = again(mapped, *arguments)
+        return results, [axis] * len(results)
+
+    @opaque.vjp
+    def _vjp(
+        arrays: list[mx.array], cotangents: list[mx.array], results: list[mx.array]
+    ) -> list[mx.array]:
+        values = partial(_values, request, stream, results[0])
+        gradient = mx.vjp(values, arrays[:1], cotangents[-1:])[1]
+        return gradient + [mx.zeros_like(other, stream=stream) for other in arrays[1:]]
+
+    @opaque.jvp
+    def _jvp(arrays: list[mx.array], tangents: list[mx.array]) -> list[mx.array]:
+        first = again(request, *with_numbers(map(detached, arrays)))[0]
+        slope = mx.jvp(partial(_values, request, stream, first), arrays[:1], tangents[:1])[1]
+        return [mx.zeros_like(first, stream=stream), *slope] if has_indices else slope
+
+    def call(a: mx.array, *others: mx.array) -> list[mx.array]:
+        results = cast(
+            list[mx.array], opaque([a if has_values else detached(a), *map(detached, others)])
+        )
+        return [detached(results[0]), results[1]] if has_indices and has_values else results
+
+    return call
+
+
+def _has_values(request: Request) -> bool:
+    if isinstance(request, Reduction):
+        return request.dtype != mx.bool_
+    return request.with_logprobs if isinstance(request, Sampling) else request.with_values
+
+
+def _values(request: Request, stream: Stream, indices: mx.array, a: mx.array) -> mx.array:
+    """The last result in ops that MLX can differentiate, given the first."""
+    if (
+        tracing_shapeless()
+    ):  # MLX's derivatives keep the traced shape, whatever they are replayed on
+        raise ValueError("[mlx_argred] A derivative of this op cannot be compiled as shapeless.")
+    if isinstance(request, Reduction):
+        if not a.size:  # MLX refuses some of these, and every derivative is zero
+            request = request._replace(op="sum")
+        return by_formula(a, request, stream)
+    if isinstance(request, Sampling):
+        return logprobs_at(a, indices, stream)
+    return gather(a, indices, request, stream)

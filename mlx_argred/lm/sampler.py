@@ -1,0 +1,83 @@
+"""A drop-in for mlx-lm's `make_sampler`."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import SupportsFloat
+
+import mlx.core as mx
+
+from .._core.arguments import integer
+from .._dispatch import prepared
+from ..argreduce import prepare_arg_reduction
+from ..sampling import checked_setting, draw
+
+Sampler = Callable[[mx.array], mx.array]
+
+_OP = "make_sampler"
+
+
+def make_sampler(
+    temp: float = 0.0,
+    top_p: float = 0.0,
+    min_p: float = 0.0,
+    min_tokens_to_keep: int = 1,
+    top_k: int = 0,
+    xtc_probability: float = 0.0,
+    xtc_threshold: float = 0.1,
+    xtc_special_tokens: Sequence[int] | None = None,
+) -> Sampler:
+    """A sampler with the distribution of `mlx_lm.sample_utils.make_sampler`.
+
+    That one filters the untempered distribution and applies the temperature last. Equal settings
+    give the same object, because mlx-lm samples a batch at once only when its rows share one. With
+    XTC on, the sampler is mlx-lm's own.
+    """
+    temp = _number("temp", temp)
+    if temp == 0:
+        return _greedy
+    top_p, min_p = _number("top_p", top_p), _number("min_p", min_p)
+    xtc_probability = _number("xtc_probability", xtc_probability)
+    if xtc_probability > 0:
+        xtc = (xtc_probability, xtc_threshold, tuple(xtc_special_tokens or ()))
+        return _xtc_sampler(temp, top_p, min_p, min_tokens_to_keep, top_k, *xtc)
+    if integer(_OP, "min_tokens_to_keep", min_tokens_to_keep) < 1:
+        raise ValueError(
+            f"[{_OP}] min_tokens_to_keep must be at least 1 but got {min_tokens_to_keep}."
+        )
+    # mlx-lm reads these values as "off".
+    top_k, top_p = max(integer(_OP, "top_k", top_k), 0), top_p if 0 < top_p < 1 else 1.0
+    if 0 < top_k < min_tokens_to_keep:  # min-p then removes nothing that top-k would leave
+        min_p = 0.0
+    return _sampler(temp, top_k, top_p, min_p, min_tokens_to_keep if min_p else 1)
+
+
+def _number(name: str, value: float) -> float:
+    if not isinstance(value, SupportsFloat):
+        raise TypeError(f"[{_OP}] {name} must be a number but got {value!r}.")
+    return float(value)
+
+
+def _greedy(logprobs: mx.array) -> mx.array:
+    """`argmax` over the last axis, planned for a loop that is bound by the host."""
+    return prepared(prepare_arg_reduction, "argmax", logprobs, None, -1, False, True)(logprobs)[0]
+
+
+@lru_cache(maxsize=1024)
+def _sampler(temp: float, top_k: int, top_p: float, min_p: float, min_tokens: int) -> Sampler:
+    checked_setting(_OP, "temperature", temp)
+    checked_setting(_OP, "min_p", min_p)
+    settings = (temp, top_k, top_p, min_p)
+
+    def sampler(logprobs: mx.array) -> mx.array:
+        return draw(_OP, logprobs, settings, filter_first=True, min_tokens=min_tokens)[0]
+
+    return sampler
+
+
+@lru_cache(maxsize=1024)
+def _xtc_sampler(*settings: object) -> Sampler:
+    from mlx_lm.sample_utils import make_sampler as make_stock_sampler
+
+    *numbers, special_tokens = settings
+    sampler: Sampler = make_stock_sampler(*numbers, list(special_tokens))  # type: ignore[call-overload]
+    return sampler

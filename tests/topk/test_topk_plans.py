@@ -1,0 +1,130 @@
+"""Every top-k plan ranks as a stable sort does, and the planner's plans fit their device."""
+
+from itertools import product
+
+import mlx.core as mx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mlx_argred
+from arrays import GPU_DTYPES, ONE_OF_EACH_WIDTH, PATTERNS, awkward, each_dtype, noise
+from mlx_argred._backends.gpu.devices import NVIDIA, apple_cores
+from mlx_argred._backends.gpu.planning import Problem
+from mlx_argred._backends.gpu.topk.plan import TopKPlan, plan_top_k
+from oracle import check_top_k, check_top_k_result
+from targets import checker_kernels, device_of, forcing, kernels_of, needs_checker
+
+# Each plan with a length and a k that it can take.
+PLANS = {
+    "short-thread": (TopKPlan("short", 1, 8), 7, 3),
+    "short-4-lanes": (TopKPlan("short", 4, 8), 30, 30),
+    "short-4-items": (TopKPlan("short", 32, 4), 100, 40),
+    "short-16-items": (TopKPlan("short", 32, 16), 512, 10),
+    "select-all": (TopKPlan("select", 256, 3), 300, 100),
+    "select": (TopKPlan("select", 256, 3), 3001, 50),
+    "select-without-slack": (TopKPlan("select", 256, 3, max_groups=2), 3001, 768),
+    "few-tiles": (TopKPlan("select", 256, 3, 64, 32), 3001, 50),
+    "pack-tiles": (TopKPlan("select", 256, 3, 1), 3001, 50),
+    "large-tiles": (TopKPlan("select", 256, 3, 16, 2, max_groups=2), 9001, 5),
+    "select-merge": (TopKPlan("select-merge", 128, 1), 3001, 300),
+    "select-merge-tiles": (TopKPlan("select-merge", 128, 1, 1, max_groups=2), 9001, 300),
+    "merge": (TopKPlan("merge", 128, 1, max_groups=5), 2100, 2050),
+    "merge-one-run": (TopKPlan("merge", 32, 7, max_groups=2), 200, 150),
+}
+each_plan = pytest.mark.parametrize(("plan", "length", "k"), PLANS.values(), ids=PLANS)
+
+
+def rows_of_every_kind(length, dtype):
+    plain = noise((1, length))
+    patterns = [pattern(plain).astype(dtype) for pattern in PATTERNS.values()]
+    return mx.concatenate([awkward((3, length), dtype), noise((1, length), dtype), *patterns])
+
+
+@pytest.mark.parametrize("method", ["short", "select", "merge"])
+@each_dtype(ONE_OF_EACH_WIDTH)
+def test_every_plan_ranks_as_a_stable_sort_does(kernel_target, dtype, method):
+    for (plan, length, k), ties in product(PLANS.values(), ("first", "last")):
+        if plan.method.endswith(method):
+            with forcing(kernel_target, plan):
+                check_top_k(rows_of_every_kind(length, dtype), k, ties=ties)
+
+
+@needs_checker
+@each_dtype(GPU_DTYPES)
+@pytest.mark.parametrize("largest", [True, False])
+def test_every_variant_passes_the_checker(dtype, largest):
+    with mx.stream(mx.cpu):
+        for plan, length, k in PLANS.values():
+            a = mx.concatenate([awkward((1, length), dtype), noise((1, length), dtype)])
+            with forcing("checker", plan):
+                check_top_k(a, k, largest=largest)
+                indices = mlx_argred.argtopk(a, k, largest=largest)
+            check_top_k_result(None, indices, a, k, largest=largest)
+
+
+@each_dtype(GPU_DTYPES)
+def test_the_largest_k_that_one_threadgroup_sorts(kernel_target, dtype):
+    for k in (1280, 2048, 2304, 2560):
+        check_top_k(noise((1, 30000), dtype), k, largest=False)
+
+
+@each_dtype([mx.uint8, mx.int64])
+@pytest.mark.parametrize("length", [65, 160, 449, 1792, 2304])
+def test_many_short_rows_with_a_large_k(kernel_target, dtype, length):
+    rows = 2 * device_of(kernel_target).cores + 1
+    check_top_k(noise((rows, length), dtype), length * 2 // 3)
+    check_top_k(noise((rows, length), dtype), length // 5)
+
+
+@pytest.mark.parametrize("length", [66, 400, 1024, 2304])
+def test_few_rows_of_bytes_with_a_large_k(kernel_target, length):
+    check_top_k(rows_of_every_kind(length, mx.int8), max(length // 3, 65))
+
+
+@pytest.mark.parametrize("method", ["short", "select", "merge"])
+def test_every_plan_reads_strided_rows_and_counts_in_64_bits(kernel_target, method):
+    for plan, length, k in PLANS.values():
+        if plan.method.endswith(method):
+            with forcing(kernel_target, plan._replace(count_bits=64)):
+                check_top_k(noise((2, length, 3), mx.bfloat16)[:, ::-1], k, 1)
+
+
+@needs_checker
+@pytest.mark.parametrize("version", [320, 400, 410])
+def test_the_kernels_compile_as_later_metal_versions(version):
+    for plan, length, k in PLANS.values():
+        with mx.stream(mx.cpu), forcing("checker", plan, checker_kernels(version)):
+            check_top_k(noise((2, length)), k)
+
+
+@pytest.mark.parametrize("k", [512, 2048])
+def test_growing_attention_rows_compile_nothing_new(kernel_target, k):
+    variants = kernels_of(kernel_target).variant
+    scores = PATTERNS["masked"](noise((1, 131072)))
+    check_top_k(scores[:, :2048], k)
+    compiled = variants.cache_info().currsize
+    for length in (2049, 2050, 4097, 9000, 16385, 70001, 131072):
+        check_top_k(scores[:, :length], k)
+    assert variants.cache_info().currsize == compiled
+
+
+@settings(max_examples=1000)
+@given(st.data(), st.just(NVIDIA) | st.integers(7, 80).map(apple_cores))
+def test_a_plan_fits_its_problem_and_device(data, device):
+    sizes = st.integers(0, 30).flatmap(lambda n: st.integers(2**n, 2 * 2**n - 1))
+    length, itemsize = data.draw(sizes), data.draw(st.sampled_from([1, 2, 4, 8]))
+    k = min(data.draw(sizes), length)
+    plan = plan_top_k(Problem(data.draw(sizes), length, 1, itemsize), k, device)
+    entries = plan.threads * plan.items
+    if plan.method == "short":
+        assert length <= entries and plan.threads <= 32
+        return
+    assert plan.threads <= (1024 if device is NVIDIA else 256)
+    assert entries * (16 if itemsize == 8 else 8) <= (48 if device is NVIDIA else 32) << 10
+    if plan.method == "select":
+        assert k <= plan.max_tiles <= entries
+    if plan.tile_packs:
+        tiles = length * itemsize // 16 // plan.tile_packs
+        assert tiles * plan.tile_lanes // 128 < 65535
+        assert tiles <= max(0.05 * length, 4 * k)
