@@ -8,7 +8,7 @@ import ctypes
 import io
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -100,8 +100,35 @@ def carrier(numbers: Sequence[int], stream: Stream) -> mx.array:
     return mx.as_strided(_UNREAD, (1,) * len(numbers), numbers, stream=stream)
 
 
+class _ThreadEnd:
+    """Frees a worker thread's random state while the thread still holds the GIL.
+
+    MLX would take the GIL for that after Python has declared the thread ended. If the program is
+    exiting by then, it aborts. `mx.clear_streams` is the only call that frees the state sooner.
+    """
+
+    def __init__(self) -> None:
+        thread = threading.current_thread()
+        # A thread that Python did not start can outlive its Python state, and needs its streams.
+        is_worker = not isinstance(thread, (threading._MainThread, threading._DummyThread))  # type: ignore[attr-defined]
+        self._worker = thread.ident if is_worker else None
+
+    def __del__(self, ident: Callable[[], int] = threading.get_ident) -> None:
+        if self._worker == ident():
+            mx.clear_streams()
+
+
+class _Drawing(threading.local):
+    def __init__(self) -> None:
+        self.end = _ThreadEnd()
+
+
+_drawing = _Drawing()
+
+
 def next_key(stream: Stream) -> mx.array:
     """The global random state as a key. The state then moves on, as after any draw."""
+    _ = _drawing.end
     key: mx.array = mx.random.state[0]  # type: ignore[index]
     mx.random.permutation(2, stream=stream)  # the cheapest draw to build, and never evaluated
     return key

@@ -20,9 +20,9 @@ from targets import (
     PLANS,
     along_plan,
     checker_kernels,
+    counting_variants,
     for_dtype,
     forcing,
-    kernels_of,
     needs_checker,
 )
 
@@ -108,11 +108,10 @@ def test_the_kernels_compile_as_later_metal_versions(version):
 
 
 def test_a_growing_length_needs_at_most_three_kernels(kernel_target):
-    variants = kernels_of(kernel_target).variant
-    before = variants.cache_info().currsize
-    for length in [*range(8, 40), 1000, 1001, 30000, 100001]:
-        check(ARGMAX, noise((1, length), mx.float16), -1)
-    assert variants.cache_info().currsize - before <= 3
+    with counting_variants(kernel_target) as compiled:
+        for length in [*range(8, 40), 1000, 1001, 30000, 100001]:
+            check(ARGMAX, noise((1, length), mx.float16), -1)
+    assert compiled() <= 3
 
 
 @st.composite

@@ -1,6 +1,7 @@
 """How the CPU extension is loaded and set up, and how it lives with its process."""
 
 import os
+import re
 import subprocess
 import sys
 from textwrap import dedent
@@ -62,6 +63,7 @@ def test_an_extension_for_another_mlx_is_never_imported_and_warns_once():
     """)
     assert done.stdout.split() == ["1", "1", "stock", "False"]
     assert done.stderr.count("MLX 0.99.0 is running") == 1
+    assert re.search(r"pip install 'mlx\[(cpu|cuda1.)\]==", done.stderr) or sys.platform != "linux"
     assert "pip install --no-build-isolation" in done.stderr
 
 

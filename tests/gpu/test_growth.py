@@ -5,13 +5,18 @@ import pytest
 
 import mlx_argred
 from arrays import noise
-from targets import kernels_of
+from targets import counting_variants
+
+
+@pytest.fixture
+def compiled():
+    with counting_variants("gpu") as count:
+        yield count
 
 
 @pytest.mark.gpu
-def test_10000_steps_of_a_growing_row():
-    scores, variants = noise((1, 72000)), kernels_of("gpu").variant
-    compiled, memory = variants.cache_info().currsize, []
+def test_10000_steps_of_a_growing_row(compiled):
+    scores, memory = noise((1, 72000)), []
     for step in range(10000):
         row = scores[:, : 2048 + 7 * step]
         top, best = mlx_argred.argtopk(row, 512), mlx_argred.argmax(row, -1)
@@ -21,5 +26,5 @@ def test_10000_steps_of_a_growing_row():
             mx.synchronize()
             memory.append(mx.get_active_memory())
     # Two kernels each for top-k and sampling, and three each for the reductions once they split.
-    assert variants.cache_info().currsize - compiled <= 10
+    assert compiled() <= 10
     assert max(memory) - memory[0] < 100_000

@@ -14,7 +14,7 @@ from mlx_argred import sample, sample_with_logprobs
 from mlx_argred._backends.gpu.sampling.plan import SamplingPlan
 from mlx_argred.sampling import draw
 from sampling_oracle import assert_drawn_from, distribution
-from targets import checker_kernels, forcing, kernels_of, needs_checker
+from targets import checker_kernels, counting_variants, forcing, needs_checker
 
 NAN, INF = float("nan"), float("inf")
 KEY = mx.random.key(7)
@@ -147,11 +147,10 @@ def test_the_kernels_compile_as_later_metal_versions(version):
 
 
 def test_a_new_setting_compiles_nothing(kernel_target):
-    logits, variants = noise((2, 3000)), kernels_of(kernel_target).variant
-    mx.eval(sample(logits))
-    compiled = variants.cache_info().currsize
-    mx.eval([sample(logits, **settings) for settings in [*SETTINGS, {"temperature": 0}]])
-    assert variants.cache_info().currsize == compiled
+    logits = noise((2, 3000))
+    with counting_variants(kernel_target) as compiled:
+        mx.eval([sample(logits, **settings) for settings in [*SETTINGS, {"temperature": 0}]])
+    assert compiled() == 2
 
 
 def test_with_its_own_key_and_settings_a_row_depends_on_no_other(target):

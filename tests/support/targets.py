@@ -19,6 +19,7 @@ from mlx_argred._transforms.rules import with_rules
 
 HAS_GPU = mx.default_device() == mx.gpu
 needs_checker = pytest.mark.skipif(not metal_checker.AVAILABLE, reason="needs x86-64 Linux")
+needs_cuda = pytest.mark.skipif(not mx.cuda.is_available(), reason="needs an NVIDIA GPU")
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -52,6 +53,15 @@ def metal_sources():
 
     with mx.stream(mx.cpu):
         yield Kernels("metal", make_kernel), sources
+
+
+@contextmanager
+def counting_variants(target):
+    """A backend that has compiled nothing yet, and a function that says how much it has since."""
+    shared = kernels_of(target)
+    kernels = Kernels(shared.dialect, shared._make_kernel)
+    with using(GpuBackend(kernels, device_of(target))):
+        yield lambda: kernels.variant.cache_info().currsize
 
 
 def kernels_of(target):

@@ -13,7 +13,7 @@ from mlx_argred._backends.gpu.devices import NVIDIA, apple_cores
 from mlx_argred._backends.gpu.planning import Problem
 from mlx_argred._backends.gpu.topk.plan import TopKPlan, plan_top_k
 from oracle import check_top_k, check_top_k_result
-from targets import checker_kernels, device_of, forcing, kernels_of, needs_checker
+from targets import checker_kernels, counting_variants, device_of, forcing, needs_checker
 
 # Each plan with a length and a k that it can take.
 PLANS = {
@@ -100,13 +100,11 @@ def test_the_kernels_compile_as_later_metal_versions(version):
 
 @pytest.mark.parametrize("k", [512, 2048])
 def test_growing_attention_rows_compile_nothing_new(kernel_target, k):
-    variants = kernels_of(kernel_target).variant
     scores = PATTERNS["masked"](noise((1, 131072)))
-    check_top_k(scores[:, :2048], k)
-    compiled = variants.cache_info().currsize
-    for length in (2049, 2050, 4097, 9000, 16385, 70001, 131072):
-        check_top_k(scores[:, :length], k)
-    assert variants.cache_info().currsize == compiled
+    with counting_variants(kernel_target) as compiled:
+        for length in (2048, 2049, 2050, 4097, 9000, 16385, 70001, 131072):
+            check_top_k(scores[:, :length], k)
+            assert compiled() == 2
 
 
 @settings(max_examples=1000)
