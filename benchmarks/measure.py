@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import mlx.core as mx
 
 import mlx_argred
+from mlx_argred._check.timing import wall_times
 
 from .cases import F32, Case
 from .libraries import Library, Ours
-from .timing import copies_to_rotate, has_kernel_clock, kernel_times, rotating_call, wall_times
+from .timing import copies_to_rotate, has_kernel_clock, kernel_times, rotating_call
 
 
 class Result(NamedTuple):

@@ -8,11 +8,12 @@ import mlx.core as mx
 from mlx_lm import load, sample_utils
 
 import mlx_argred
+from mlx_argred._check.timing import wall_times
 
 from .cases import BF16, VOCABULARY, Case
 from .libraries import Mlx
 from .table import Table, format_time
-from .timing import copies_to_rotate, has_kernel_clock, kernel_times, rotating_call, wall_times
+from .timing import copies_to_rotate, has_kernel_clock, kernel_times, rotating_call
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = (

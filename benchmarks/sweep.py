@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import mlx.core as mx
 
 import mlx_argred
+from mlx_argred._check.timing import wall_times
 from mlx_argred._core.dtypes import FORMATS
 
 from .cases import Case
 from .libraries import INTERFACES, Library, Ours, PyTorch, installed_peers, use_device
 from .measure import agree
 from .table import Table, format_time
-from .timing import Call, rotating_call, wall_times
+from .timing import Call, rotating_call
 
 SEARCHES = ["argmax", "argmin", "nanargmax", "nanargmin", "max_with_indices", "min_with_indices"]
 TOP_K = ["topk", "argtopk", "topk_with_indices"]

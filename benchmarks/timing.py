@@ -5,7 +5,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from itertools import cycle
 from statistics import median
-from time import perf_counter
 from typing import Any
 
 import mlx.core as mx
@@ -30,18 +29,6 @@ def rotating_call(library: Library, function: Function, inputs: list[Any]) -> Ca
     """One call and the wait for it. Many calls under one wait would overlap."""
     turns, wait = cycle(inputs), library.wait
     return lambda: wait(function(next(turns)))
-
-
-def wall_times(calls: Sequence[Call], seconds: float, rounds: int = 4) -> list[float]:
-    """The calls take turns, so that a slow spell of the machine falls on all of them."""
-    samples: list[list[float]] = [[] for _ in calls]
-    for _ in range(rounds):
-        for call, times in zip(calls, samples, strict=True):
-            end = perf_counter() + seconds / rounds
-            while (start := perf_counter()) < end:
-                call()
-                times.append(perf_counter() - start)
-    return [median(times) * 1e6 for times in samples]
 
 
 def kernel_times(calls: Sequence[Call], repeats: Sequence[int]) -> list[float]:

@@ -13,6 +13,7 @@ from mlx_argred._backends.gpu.planning import SIMD_SIZE, THREADS
 from mlx_argred._backends.gpu.reduce.plan import Plan, plan_reduction
 from mlx_argred._backends.gpu.topk.plan import TopKPlan, plan_top_k
 from mlx_argred._backends.gpu.view import View
+from mlx_argred._check.timing import wall_times
 
 from .cases import SUITES, Case
 from .libraries import Ours
@@ -22,7 +23,6 @@ from .timing import (
     has_kernel_clock,
     kernel_times,
     rotating_call,
-    wall_times,
 )
 
 

@@ -12,10 +12,13 @@ from .argreduce import (
     nanargmin,
 )
 from .cost import Cost, cost
+from .logits import penalize, top_logprobs
 from .reduce import all, any, logsumexp, max, maxabs, mean, min, prod, sum
 from .sampling import TokensAndLogprobs, sample, sample_with_logprobs
 from .simdgroup import kernel_header
 from .topk import argtopk, topk, topk_with_indices
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Cost",
@@ -39,11 +42,13 @@ __all__ = [
     "min_with_indices",
     "nanargmax",
     "nanargmin",
+    "penalize",
     "prod",
     "sample",
     "sample_with_logprobs",
     "stock_ops",
     "sum",
+    "top_logprobs",
     "topk",
     "topk_with_indices",
 ]

@@ -4,6 +4,7 @@ A decoding loop reaches our Python with cold processor caches, where the checks 
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, TypeVar
 
 import mlx.core as mx
@@ -56,6 +57,12 @@ def prepared(
     except TypeError:  # an argument cannot be kept, or is a bad one and will raise again
         pass
     return prepare(Call(op, a.shape, a.dtype, stream, backend_for(op, stream)), *arguments)
+
+
+def on_stream(op: str, stream: Stream) -> AbstractContextManager[object]:
+    """A context for an op that is made of others."""
+    device_type(op, stream)
+    return nullcontext() if stream is None else mx.stream(stream)
 
 
 def _prepare_to_keep(

@@ -23,6 +23,7 @@ def sum(
     keepdims: bool = False,
     *,
     initial: Initial = None,
+    dtype: mx.Dtype | None = None,
     stream: Stream = None,
 ) -> mx.array:
     """The sum over `axis`. Half types accumulate in float32, and integers wrap.
@@ -32,6 +33,7 @@ def sum(
         axis: An axis, a sequence of axes, or None for all of them.
         keepdims: Whether those axes stay, with length 1.
         initial: A number, or an array that broadcasts to the result. It counts as one more element.
+        dtype: A float dtype for the result. With float32, a half type's sum comes unrounded.
         stream: Where to run. None is the default stream.
 
     Returns:
@@ -41,7 +43,7 @@ def sum(
         >>> mlx_argred.sum(mx.array([[1, 2], [3, 4]]), axis=0, initial=10).tolist()
         [14, 16]
     """
-    return _reduce("sum", a, axis, keepdims, initial, stream)
+    return _reduce("sum", a, axis, keepdims, initial, stream, dtype)
 
 
 def prod(
@@ -51,12 +53,13 @@ def prod(
     keepdims: bool = False,
     *,
     initial: Initial = None,
+    dtype: mx.Dtype | None = None,
     stream: Stream = None,
 ) -> mx.array:
     """The product over `axis`. A product of floats overflows only if its result does.
 
     Args:
-        a, axis, keepdims, initial, stream: As in `sum`.
+        a, axis, keepdims, initial, dtype, stream: As in `sum`.
 
     Returns:
         The products, in the dtype that `mx.prod` gives.
@@ -65,7 +68,7 @@ def prod(
         >>> mlx_argred.prod(mx.array([2, 3, 4])).item()
         24
     """
-    return _reduce("prod", a, axis, keepdims, initial, stream)
+    return _reduce("prod", a, axis, keepdims, initial, stream, dtype)
 
 
 def max(
@@ -189,12 +192,18 @@ def all(
 
 
 def mean(
-    a: mx.array, /, axis: Axes = None, keepdims: bool = False, *, stream: Stream = None
+    a: mx.array,
+    /,
+    axis: Axes = None,
+    keepdims: bool = False,
+    *,
+    dtype: mx.Dtype | None = None,
+    stream: Stream = None,
 ) -> mx.array:
     """The mean over `axis`. Half types accumulate in float32, and integers are summed exactly.
 
     Args:
-        a, axis, keepdims, stream: As in `sum`.
+        a, axis, keepdims, dtype, stream: As in `sum`.
 
     Returns:
         The means, as float32 for integers. That of an empty axis is NaN.
@@ -203,16 +212,22 @@ def mean(
         >>> mlx_argred.mean(mx.array([1, 2])).item()
         1.5
     """
-    return _reduce("mean", a, axis, keepdims, None, stream)
+    return _reduce("mean", a, axis, keepdims, None, stream, dtype)
 
 
 def logsumexp(
-    a: mx.array, /, axis: Axes = None, keepdims: bool = False, *, stream: Stream = None
+    a: mx.array,
+    /,
+    axis: Axes = None,
+    keepdims: bool = False,
+    *,
+    dtype: mx.Dtype | None = None,
+    stream: Stream = None,
 ) -> mx.array:
     """The logarithm of the sum of exponentials over `axis`, without overflow.
 
     Args:
-        a, axis, keepdims, stream: As in `sum`.
+        a, axis, keepdims, dtype, stream: As in `sum`.
 
     Returns:
         The results, as float32 for integers.
@@ -221,23 +236,43 @@ def logsumexp(
         >>> mlx_argred.logsumexp(mx.array([1000.0, -mx.inf])).item()
         1000.0
     """
-    return _reduce("logsumexp", a, axis, keepdims, None, stream)
+    return _reduce("logsumexp", a, axis, keepdims, None, stream, dtype)
+
+
+def decoding_logsumexp(logits: mx.array) -> mx.array:
+    """`logsumexp` of each row, with its axis kept and a GPU plan that suits a decoding loop."""
+    return prepared(_prepare, "logsumexp", logits, None, -1, True, True, None, True)(logits)[0]
 
 
 def _reduce(
-    op: str, a: mx.array, axis: Axes, keepdims: bool, initial: Initial, stream: Stream
+    op: str,
+    a: mx.array,
+    axis: Axes,
+    keepdims: bool,
+    initial: Initial,
+    stream: Stream,
+    dtype: mx.Dtype | None = None,
 ) -> mx.array:
     # The cache tells 1 from 1.0, but not inside a tuple.
     each_axis = axis if isinstance(axis, tuple) else ()
-    (result,) = prepared(_prepare, op, a, stream, axis, keepdims, initial is None, *each_axis)(a)
+    options = axis, keepdims, initial is None, dtype, False
+    (result,) = prepared(_prepare, op, a, stream, *options, *each_axis)(a)
     if initial is None or (combine := REDUCE_OPS[op].combine) is None:
         return result
     return combine(result, _initial(op, initial, result, stream), stream=stream)
 
 
-def _prepare(call: Call, axis: Axes, keepdims: bool, lacks_initial: bool, *_: int) -> Function:
+def _prepare(
+    call: Call,
+    axis: Axes,
+    keepdims: bool,
+    lacks_initial: bool,
+    wanted: mx.Dtype | None,
+    decoding: bool,
+    *_: int,
+) -> Function:
     op, shape, dtype, stream, backend = call
-    if op == "maxabs":
+    if op == "maxabs" or wanted is not None:
         check_real(op, dtype)
     check_flag(op, "keepdims", keepdims)
     axes = reduced_axes(op, len(shape), axis)
@@ -249,11 +284,21 @@ def _prepare(call: Call, axis: Axes, keepdims: bool, lacks_initial: bool, *_: in
         )
     if dtype == mx.complex64:
         return lambda a: [getattr(mx, op)(a, axes, keepdims, stream=stream)]
-    request = Reduction(op, axes, keepdims, REDUCE_OPS[op].result_dtype(dtype))
-    reduce = backend.prepare(request, shape, dtype, stream)
-    if not axes and op in ("sum", "prod"):  # MLX widens small integers only where it has an axis
-        return lambda a: [reduce(a)[0].astype(dtype, stream=stream)]
-    return reduce
+
+    # The input is read in one dtype, reduced to a second, and then given in the wanted one.
+    read, reduced = dtype, REDUCE_OPS[op].result_dtype(dtype)
+    if wanted is None:  # MLX widens small integers only where it has an axis
+        wanted = dtype if not axes and op in ("sum", "prod") else reduced
+    elif not isinstance(wanted, mx.Dtype) or not mx.issubdtype(wanted, mx.floating):
+        raise TypeError(f"[{op}] dtype must be a float dtype or None but got {wanted!r}.")
+    elif wanted != reduced:
+        is_float = mx.issubdtype(reduced, mx.floating)
+        reduced = mx.float64 if mx.float64 in (wanted, dtype) else mx.float32
+        read = dtype if is_float and reduced == mx.float32 else reduced
+    reduce = backend.prepare(Reduction(op, axes, keepdims, reduced, decoding), shape, read, stream)
+    if read == dtype and reduced == wanted:
+        return reduce
+    return lambda a: [reduce(a.astype(read, stream=stream))[0].astype(wanted, stream=stream)]
 
 
 def _initial(op: str, initial: Initial, result: mx.array, stream: Stream) -> mx.array:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from ._core.arguments import check_real, indexed_axes, integer
+from ._core.arguments import check_real, indexed_axes, integer, per_row
+from ._core.dtypes import FLOAT32_MAX
 from ._core.mlx_quirks import next_key
 from ._core.requests import MAX_LENGTH, SETTINGS, Function, Sampling, Shape, Stream
 from ._dispatch import Call, prepared
@@ -17,7 +18,7 @@ Settings = tuple[float | mx.array, ...]
 _RANGES: dict[str, tuple[str, Callable[[float], bool]]] = {
     "temperature": (
         "at least 0, and within float32's range",
-        lambda value: 0 <= value <= 3.4028234663852886e38 or value == inf,
+        lambda value: 0 <= value <= FLOAT32_MAX or value == inf,
     ),
     "top_k": ("at least 0", lambda value: value >= 0),
     "top_p": ("above 0 and at most 1", lambda value: 0 < value <= 1),
@@ -141,7 +142,7 @@ def _prepare(
 
     def run(logits: mx.array, key: mx.array | None, settings: Settings) -> list[mx.array]:
         checked = [
-            _per_row(op, name, value, rows, stream)
+            per_row(op, name, value, rows, SETTINGS[name], stream)
             if isinstance(value, mx.array)
             else checked_setting(op, name, value)
             for name, value in zip(SETTINGS, settings, strict=True)
@@ -170,20 +171,6 @@ def checked_setting(op: str, name: str, value: float) -> float:
         return min(integer(op, name, value), MAX_LENGTH)
     # A tiny value must not round to zero, which means something else.
     return float(value and max(value, 2.0**-149))
-
-
-def _per_row(op: str, name: str, value: mx.array, rows: Shape, stream: Stream) -> mx.array:
-    check_real(op, value.dtype)
-    if value.shape not in (rows, ()):
-        raise ValueError(
-            f"[{op}] {name} must have shape {rows}, one value a row, but has {value.shape}."
-        )
-    if name == "top_k" and not mx.issubdtype(value.dtype, mx.integer):
-        raise TypeError(f"[{op}] top_k must hold integers but has dtype {value.dtype}.")
-    if name == "top_k" and value.dtype in (mx.uint32, mx.uint64, mx.int64):
-        value = mx.clip(value, 0, MAX_LENGTH, stream=stream)
-    value = value.astype(SETTINGS[name], stream=stream)
-    return mx.broadcast_to(value, rows, stream=stream)
 
 
 def _check_key(op: str, key: mx.array, rows: Shape) -> None:

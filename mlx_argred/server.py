@@ -1,14 +1,8 @@
-"""`python -m mlx_argred.server` is mlx-lm's server, with its options, and with our sampler."""
+"""`python -m mlx_argred.server` is `mlx-argred server`."""
 
-from mlx_lm import server
+import sys
 
-from .lm import make_sampler
-
-
-def main() -> None:
-    server.make_sampler = make_sampler
-    server.main()
-
+from .__main__ import run_mlx_lm
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_mlx_lm("server", sys.argv[1:]))

@@ -1,6 +1,8 @@
 """Fixtures that run one test on every backend this machine has."""
 
+import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import mlx.core as mx
 import pytest
@@ -11,6 +13,8 @@ import targets
 from mlx_argred._backends import using
 from mlx_argred._backends.cpu import CpuBackend, cpu_backend
 
+# For `benchmarks`. It comes last, so that an installed package is the one under test.
+sys.path.append(str(Path(__file__).parents[1]))
 pytest.register_assert_rewrite("reduce_oracle", "oracle", "sampling_oracle")
 
 settings.register_profile(

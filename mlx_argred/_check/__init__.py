@@ -3,13 +3,14 @@
 import math
 import platform
 from collections.abc import Sequence
-from importlib import metadata
 from textwrap import indent
 from typing import Any
 
 import mlx.core as mx
 
+from .. import __version__
 from .._backends import stock_ops, using
+from .._core.mlx_quirks import mlx_version
 from .cases import Case, Op
 from .targets import Target
 
@@ -46,12 +47,8 @@ def check(targets: Sequence[Target]) -> int:
 
 
 def _versions() -> str:
-    try:
-        own = metadata.version("mlx-argred")
-    except metadata.PackageNotFoundError:
-        own = "(not installed)"
-    mlx = mx.__version__  # type: ignore[attr-defined]
-    return f"mlx-argred {own}, MLX {mlx}, Python {platform.python_version()}, {platform.platform()}"
+    versions = f"mlx-argred {__version__}, MLX {mlx_version()}, Python {platform.python_version()}"
+    return f"{versions}, {platform.platform()}"
 
 
 def _failures(case: Case, targets: Sequence[Target]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from .._backends.gpu import AnyPlan
 from .._backends.gpu.reduce.plan import Plan
 from .._backends.gpu.sampling.plan import SamplingPlan
 from .._backends.gpu.topk.plan import TopKPlan
+from ..logits import penalize, top_logprobs
 from ..sampling import sample, sample_with_logprobs
 from ..topk import argtopk, topk_with_indices
 from .inputs import (
@@ -164,7 +165,14 @@ _SAMPLING = [
     _case("narrow teams", _NUCLEUS, logits, _F32, 5001, SamplingPlan(4, 256, max_groups=3)),
 ]
 
-CASES = [*_ARG_REDUCTIONS, *_REDUCTIONS, *_TOP_K, *_SAMPLING]
+_HISTORY = mx.array([[(7 * row + place**2) % 40 - 1 for place in range(20)] for row in range(8)])
+_PENALIZE = partial(penalize, history=_HISTORY, repetition=1.3, presence=0.5, frequency=0.25)
+_LOGITS = [
+    _case("planned rows", partial(top_logprobs, n=5), logits, _BF16, 100, None, F32_ERROR),
+    _case("repeats and padding", _PENALIZE, logits, _BF16, 100, None, _BF16_ERROR),
+]
+
+CASES = [*_ARG_REDUCTIONS, *_REDUCTIONS, *_TOP_K, *_SAMPLING, *_LOGITS]
 
 # MLX has float64 on the CPU alone.
 FLOAT64_CASES = [

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import mlx.core as mx
 
-from .requests import MAX_LENGTH, Shape
+from .requests import MAX_LENGTH, Shape, Stream
 
 
 def check_array(op: str, a: object) -> None:
@@ -65,6 +65,24 @@ def reduced_axes(op: str, ndim: int, axis: int | Sequence[int] | None) -> tuple[
     if len(axes) < len(axis):
         raise ValueError(f"[{op}] Duplicate axes in {axis}.")
     return tuple(axes)
+
+
+def per_row(
+    op: str, name: str, value: mx.array, rows: Shape, dtype: mx.Dtype, stream: Stream
+) -> mx.array:
+    """A setting with one value a row, as float32, or as int32 without wrapping."""
+    check_real(op, value.dtype)
+    if value.shape not in (rows, ()):
+        raise ValueError(
+            f"[{op}] {name} must have shape {rows}, one value a row, but has {value.shape}."
+        )
+    if value.dtype != dtype:
+        if dtype == mx.int32 and not mx.issubdtype(value.dtype, mx.integer):
+            raise TypeError(f"[{op}] {name} must hold integers but has dtype {value.dtype}.")
+        if dtype == mx.int32 and value.dtype.size >= 4:
+            value = mx.clip(value, 0, MAX_LENGTH, stream=stream)
+        value = value.astype(dtype, stream=stream)
+    return value if value.shape == rows else mx.broadcast_to(value, rows, stream=stream)
 
 
 def _axis(op: str, ndim: int, value: object) -> int:

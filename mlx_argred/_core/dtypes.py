@@ -29,6 +29,8 @@ FORMATS = {
     mx.float64: Format("FLOAT", 64, 11),
 }
 
+FLOAT32_MAX = 3.4028234663852886e38
+
 # The integer types by their size in bytes.
 SIGNED = {1: mx.int8, 2: mx.int16, 4: mx.int32, 8: mx.int64}
 UNSIGNED = {1: mx.uint8, 2: mx.uint16, 4: mx.uint32, 8: mx.uint64}

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import mlx.core as mx
 
@@ -24,6 +24,7 @@ MAX_KERNEL_RANK = 10
 # another signature to compile, and the input's offset must be a multiple of 4 bytes there.
 MIN_DEVICE_ELEMENTS = 8
 
+_Array = TypeVar("_Array", bound=mx.array)
 _UNREAD = mx.array([False])
 _streams: dict[str, Stream] = {}
 
@@ -132,6 +133,13 @@ def next_key(stream: Stream) -> mx.array:
     key: mx.array = mx.random.state[0]  # type: ignore[index]
     mx.random.permutation(2, stream=stream)  # the cheapest draw to build, and never evaluated
     return key
+
+
+def as_subclass(kind: type[_Array], a: mx.array) -> _Array:
+    """`a` as an instance of `kind`. Constructing one copies, but assigning all of it does not."""
+    instance = kind(a)
+    mx.array.__setitem__(instance, slice(None), a)
+    return instance
 
 
 def canonical_stream(stream: Stream) -> Stream:

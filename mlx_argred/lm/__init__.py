@@ -1,5 +1,6 @@
-"""mlx-lm on this package."""
+"""mlx-lm on this package. Importing this changes nothing in mlx-lm, and does not need it."""
 
+from .patching import patch, unpatch
 from .sampler import make_sampler
 
-__all__ = ["make_sampler"]
+__all__ = ["make_sampler", "patch", "unpatch"]

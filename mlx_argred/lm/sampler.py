@@ -1,6 +1,7 @@
 """A drop-in for mlx-lm's `make_sampler`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import SupportsFloat
 
@@ -16,6 +17,30 @@ Sampler = Callable[[mx.array], mx.array]
 _OP = "make_sampler"
 
 
+@dataclass(frozen=True)
+class OwnSampler:
+    """A sampler whose settings a batch can read, so as to draw for all its rows at once."""
+
+    temp: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    min_p: float = 0.0
+    min_tokens: int = 1
+
+    def __call__(self, logprobs: mx.array, key: mx.array | None = None) -> mx.array:
+        if self.temp == 0:
+            return prepared(prepare_arg_reduction, "argmax", logprobs, None, -1, False, True)(
+                logprobs
+            )[0]
+        settings = self.temp, self.top_k, self.top_p, self.min_p
+        return draw(
+            _OP, logprobs, settings, key=key, filter_first=True, min_tokens=self.min_tokens
+        )[0]
+
+
+GREEDY = OwnSampler()
+
+
 def make_sampler(
     temp: float = 0.0,
     top_p: float = 0.0,
@@ -28,13 +53,24 @@ def make_sampler(
 ) -> Sampler:
     """A sampler with the distribution of `mlx_lm.sample_utils.make_sampler`.
 
-    That one filters the untempered distribution and applies the temperature last. Equal settings
-    give the same object, because mlx-lm samples a batch at once only when its rows share one. With
-    XTC on, the sampler is mlx-lm's own.
+    That one filters the untempered distribution and applies the temperature last.
+
+    Args:
+        temp: The temperature. 0 is greedy, whatever the other settings are.
+        top_p, min_p, min_tokens_to_keep, top_k: As in mlx-lm.
+        xtc_probability, xtc_threshold, xtc_special_tokens: With XTC on, you get mlx-lm's sampler.
+
+    Returns:
+        A function from log-probabilities to tokens. Equal settings give the same object, because
+        unpatched mlx-lm samples a batch at once only when its rows share one.
+
+    Example:
+        >>> mlx_argred.lm.make_sampler(0.7, top_k=1)(mx.array([[-3.0, -0.1, -3.0]])).tolist()
+        [1]
     """
     temp = _number("temp", temp)
     if temp == 0:
-        return _greedy
+        return GREEDY
     top_p, min_p = _number("top_p", top_p), _number("min_p", min_p)
     xtc_probability = _number("xtc_probability", xtc_probability)
     if xtc_probability > 0:
@@ -57,27 +93,20 @@ def _number(name: str, value: float) -> float:
     return float(value)
 
 
-def _greedy(logprobs: mx.array) -> mx.array:
-    """`argmax` over the last axis, planned for a loop that is bound by the host."""
-    return prepared(prepare_arg_reduction, "argmax", logprobs, None, -1, False, True)(logprobs)[0]
-
-
 @lru_cache(maxsize=1024)
 def _sampler(temp: float, top_k: int, top_p: float, min_p: float, min_tokens: int) -> Sampler:
-    checked_setting(_OP, "temperature", temp)
-    checked_setting(_OP, "min_p", min_p)
-    settings = (temp, top_k, top_p, min_p)
-
-    def sampler(logprobs: mx.array) -> mx.array:
-        return draw(_OP, logprobs, settings, filter_first=True, min_tokens=min_tokens)[0]
-
-    return sampler
+    return OwnSampler(
+        checked_setting(_OP, "temperature", temp),
+        int(checked_setting(_OP, "top_k", top_k)),
+        checked_setting(_OP, "top_p", top_p),
+        checked_setting(_OP, "min_p", min_p),
+        min_tokens,
+    )
 
 
 @lru_cache(maxsize=1024)
 def _xtc_sampler(*settings: object) -> Sampler:
-    from mlx_lm.sample_utils import make_sampler as make_stock_sampler
+    from .internals import stock_sampler
 
     *numbers, special_tokens = settings
-    sampler: Sampler = make_stock_sampler(*numbers, list(special_tokens))  # type: ignore[call-overload]
-    return sampler
+    return stock_sampler(*numbers, list(special_tokens))  # type: ignore[call-overload]

@@ -1,5 +1,7 @@
 """Each test here fails if MLX changes one of the undocumented behaviours that we rely on."""
 
+import io
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -80,6 +82,15 @@ def test_next_key_moves_the_state_as_a_draw_does():
     mx.random.seed(4)
     mx.random.uniform()
     assert keys == [mx.random.key(4).tolist(), mx.random.state[0].tolist()]
+
+
+def test_as_subclass_adds_no_op():
+    class Subclass(mx.array):
+        pass
+
+    a = quirks.as_subclass(Subclass, mx.array([1, 2]))
+    mx.export_to_dot(graph := io.StringIO(), a)
+    assert (type(a), "label" in graph.getvalue(), a.tolist()) == (Subclass, False, [1, 2])
 
 
 def test_canonical_stream_joins_equal_streams_and_no_others():

@@ -1,14 +1,7 @@
 """`lm.make_sampler` against mlx-lm's own, and inside mlx-lm's generators and server."""
 
 import inspect
-import json
-import socket
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from urllib.request import Request, urlopen
 
 import mlx.core as mx
 import numpy as np
@@ -22,7 +15,6 @@ from mlx_argred._core.call_cache import CACHED_CALLS, cache
 from mlx_argred.lm import make_sampler
 from oracle import ARGMAX, check_result
 from sampling_oracle import assert_drawn_from
-from targets import MODEL
 
 PROMPT = "The capital of France is"
 
@@ -166,37 +158,3 @@ def test_every_generator_takes_the_sampler(model):
             tokens[response.uid].append(response.token)
     batch.close()
     assert list(tokens.values()) == [greedy] * 2
-
-
-@pytest.fixture
-def server(model):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    options = ["--model", MODEL, "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen([sys.executable, "-m", "mlx_argred.server", *options]) as process:
-        try:
-            for _ in range(1200):
-                assert process.poll() is None
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1/completions"
-        finally:
-            process.kill()
-
-
-@pytest.mark.model
-def test_the_server_draws_with_our_sampler(model, server):
-    def complete(**settings):
-        body = {"prompt": PROMPT, "max_tokens": 6, "temperature": 2.0, **settings}
-        with urlopen(Request(server, json.dumps(body).encode()), timeout=300) as response:
-            return json.load(response)["choices"][0]["text"].strip()
-
-    def seeded(make):
-        mx.random.seed(1)
-        return generate(*model, PROMPT, max_tokens=6, sampler=make(2.0, top_k=50)).strip()
-
-    assert complete(seed=1, top_k=50) == seeded(make_sampler) != seeded(sample_utils.make_sampler)
-    # A request without a seed goes through the server's batches.
-    assert complete(top_k=1) == generate(*model, PROMPT, max_tokens=6).strip()

@@ -66,7 +66,7 @@ def test_the_check_passes_and_launches_every_body_and_monoid(monkeypatch, capsys
     assert values_of("COLUMNS") == {"0", "1", "4"}
     assert values_of("SORTS") == {"0", "1"}
     # Each takes a second or two to compile, and the check should take about a minute.
-    assert len(launched) <= 40
+    assert len(launched) <= 42
 
 
 @needs_checker
@@ -126,10 +126,11 @@ def test_the_command_checks_what_this_machine_has_without_numpy():
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"MLX {mx.__version__}" in done.stdout
     assert ("cases passed" if HAS_GPU or cpu_backend() else "only stock MLX ops") in done.stdout
+    assert len(re.findall(r" \d+ x \d+ +\d+ +\d+ +\d+\.\d+$", done.stdout, re.MULTILINE)) == 6
 
 
 @pytest.mark.parametrize("arguments", [(), ("chekc",)])
 def test_a_missing_or_wrong_command_is_a_usage_error(arguments):
     done = command(*arguments)
     assert done.returncode == 2
-    assert done.stderr.startswith("usage: python -m mlx_argred")
+    assert done.stderr.startswith("usage: mlx-argred")

@@ -46,6 +46,8 @@ class GpuBackend:
             return run
         if isinstance(request, TopK):
             top_plan = self._or_forced(plan_top_k(view.problem, request.k, device))
+            if top_plan.method == "short" and len(shape) == 3 and axes == (2,):
+                view.keep_unit_axes()  # as a router's scores are, in every layer of every step
             return prepare_top_k(kernels, top_plan, view, request, stream)
         if isinstance(request, Sampling):
             draw_plan = self._or_forced(plan_sampling(view.problem, device))

@@ -49,6 +49,11 @@ class View:
         else:
             self.problem = Problem(self.outputs, self.length, 1, dtype.size, self.length // run)
 
+    def keep_unit_axes(self) -> None:
+        """Reads an input whose last axis alone is reduced as it is, with no reshape."""
+        self._shape, self._transposed = self.input_shape, None
+        self.macros = (("KEPT_RANK", len(self._shape) - 1), ("REDUCED_RANK", 1))
+
     def of(self, a: mx.array, stream: Stream) -> mx.array:
         """Copies nothing, unless the input has too many axes or must be realigned."""
         if self._transposed:
