@@ -1,9 +1,6 @@
-"""The path from a public op to its backend. Each kind of call is checked and prepared once.
+"""The path from a public op to its backend. Each kind of call is checked and prepared once."""
 
-A decoding loop reaches our Python with cold processor caches, where the checks would take 20 us.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, TypeVar
 
@@ -12,8 +9,8 @@ import mlx.core as mx
 from ._backends import backend_for, choice, device_type
 from ._core.arguments import check_array
 from ._core.call_cache import cache
-from ._core.mlx_quirks import canonical_stream
-from ._core.requests import Backend, Shape, Stream
+from ._core.mlx_quirks import canonical_stream, replayed
+from ._core.requests import Backend, Function, Request, Shape, Stream, with_numbers
 
 _Prepared = TypeVar("_Prepared")
 
@@ -29,6 +26,22 @@ class Call(NamedTuple):
     dtype: mx.Dtype
     stream: Stream
     backend: Backend
+
+    def function(self, request: Request, numbers: Sequence[float | None] = ()) -> Function:
+        """`request` on this call's input, as a function of arrays.
+
+        `numbers` are a request's arguments, with None for each array, if any of them is a number.
+        """
+        _, shape, dtype, stream, backend = self
+        if numbers:  # other numbers share the backend's work
+            shared: Function = cache.get(backend.prepare, request, shape, dtype, stream)
+
+            def function(*arrays: mx.array) -> list[mx.array]:
+                return shared(*with_numbers(numbers, arrays))
+
+        else:
+            function = backend.prepare(request, shape, dtype, stream)
+        return replayed(function) if backend.replays else function
 
 
 def prepared(

@@ -136,7 +136,7 @@ def min_with_indices(
 def prepare_arg_reduction(
     call: Call, axis: int | None, keepdims: bool, decoding: bool = False
 ) -> Function:
-    op, shape, dtype, stream, backend = call
+    op, shape, dtype, stream, _ = call
     if dtype == mx.complex64 and op in ("argmax", "argmin"):
         return lambda a: [getattr(mx, op)(a, axis, keepdims, stream=stream)]
     check_real(op, dtype)
@@ -144,4 +144,4 @@ def prepare_arg_reduction(
     order = Order(largest="max" in op, skip_nan=op.startswith("nan"))
     axes, with_values = indexed_axes(op, shape, axis), op.endswith("with_indices")
     search = ArgReduction(axes, keepdims, order, with_values, decoding)
-    return backend.prepare(search, shape, dtype, stream)
+    return call.function(search)

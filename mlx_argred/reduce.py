@@ -271,7 +271,7 @@ def _prepare(
     decoding: bool,
     *_: int,
 ) -> Function:
-    op, shape, dtype, stream, backend = call
+    op, shape, dtype, stream = call[:4]
     if op == "maxabs" or wanted is not None:
         check_real(op, dtype)
     check_flag(op, "keepdims", keepdims)
@@ -295,7 +295,7 @@ def _prepare(
         is_float = mx.issubdtype(reduced, mx.floating)
         reduced = mx.float64 if mx.float64 in (wanted, dtype) else mx.float32
         read = dtype if is_float and reduced == mx.float32 else reduced
-    reduce = backend.prepare(Reduction(op, axes, keepdims, reduced, decoding), shape, read, stream)
+    reduce = call._replace(dtype=read).function(Reduction(op, axes, keepdims, reduced, decoding))
     if read == dtype and reduced == wanted:
         return reduce
     return lambda a: [reduce(a.astype(read, stream=stream))[0].astype(wanted, stream=stream)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import inf, prod
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mlx.core as mx
 
@@ -14,6 +14,9 @@ from ._core.requests import MAX_LENGTH, SETTINGS, Function, Sampling, Shape, Str
 from ._dispatch import Call, prepared
 
 Settings = tuple[float | mx.array, ...]
+
+# Stands for a setting's array in the kind of a call.
+_PER_ROW = ("an array",)
 
 _RANGES: dict[str, tuple[str, Callable[[float], bool]]] = {
     "temperature": (
@@ -113,22 +116,29 @@ def draw(
 ) -> list[mx.array]:
     """Check everything, and only then touch the random state."""
     key_rank = None if key is None else getattr(key, "ndim", 0)
-    options = with_logprobs, filter_first, min_tokens
-    return prepared(_prepare, op, logits, stream, axis, key_rank, *options)(logits, key, settings)
+    numbers = [_PER_ROW if isinstance(value, mx.array) else value for value in settings]
+    options = axis, key_rank, with_logprobs, filter_first, min_tokens
+    return prepared(prepare_draw, op, logits, stream, *options, *numbers)(logits, key, settings)
 
 
-def _prepare(
+def prepare_draw(
     call: Call,
     axis: int,
     key_rank: int | None,
     with_logprobs: bool,
     filter_first: bool,
     min_tokens: int,
+    *numbers: Any,
 ) -> Function:
     op, shape, dtype, stream, backend = call
     check_real(op, dtype)
     (axis,) = indexed_axes(op, shape, integer(op, "axis", axis))
     rows = shape[:axis] + shape[axis + 1 :]
+    checked = [
+        None if value is _PER_ROW else checked_setting(op, name, value)
+        for name, value in zip(SETTINGS, numbers, strict=True)
+    ]
+    arrays = [(place, name) for place, name in enumerate(SETTINGS) if checked[place] is None]
     request = Sampling(
         rows_a_key=max(min(prod(rows), MAX_LENGTH), 1) if key_rank in (None, 1) else 1,
         key_is_global=key_rank is None,
@@ -137,15 +147,13 @@ def _prepare(
         min_tokens=min(min_tokens, MAX_LENGTH),
     )
     is_float = mx.issubdtype(dtype, mx.floating)
-    float_dtype = dtype if is_float else mx.float32
-    sampler = backend.prepare(request, (*rows, shape[axis]), float_dtype, stream)
+    of_rows = Call(op, (*rows, shape[axis]), dtype if is_float else mx.float32, stream, backend)
+    sampler = of_rows.function(request, (None, None, *checked))
 
-    def run(logits: mx.array, key: mx.array | None, settings: Settings) -> list[mx.array]:
-        checked = [
-            per_row(op, name, value, rows, SETTINGS[name], stream)
-            if isinstance(value, mx.array)
-            else checked_setting(op, name, value)
-            for name, value in zip(SETTINGS, settings, strict=True)
+    def run(logits: mx.array, key: mx.array | None, settings: Any = ()) -> list[mx.array]:
+        others = [
+            per_row(op, name, settings[place], rows, SETTINGS[name], stream)
+            for place, name in arrays
         ]
         if key is None:
             key = next_key(stream)
@@ -155,7 +163,7 @@ def _prepare(
             logits = mx.moveaxis(logits, axis, -1, stream=stream)
         if not is_float:
             logits = logits.astype(mx.float32, stream=stream)
-        return sampler(logits, key, *checked)
+        return sampler(logits, key, *others)
 
     return run
 

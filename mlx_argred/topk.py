@@ -87,7 +87,7 @@ def topk_with_indices(
 
 
 def _prepare(call: Call, k: int, axis: int | None, largest: bool, ties: Ties) -> Function:
-    op, shape, dtype, stream, backend = call
+    op, shape, dtype, stream, _ = call
     if dtype == mx.complex64 and op == "topk" and largest is True:
         return lambda a: [mx.topk(a, k, axis, stream=stream)]
     check_real(op, dtype)
@@ -101,5 +101,7 @@ def _prepare(call: Call, k: int, axis: int | None, largest: bool, ties: Ties) ->
     if ties not in ("first", "last"):
         raise ValueError(f"[{op}] ties must be 'first' or 'last' but got {ties!r}.")
     request = TopK(axes or (0,), k, largest, ties == "last", op != "argtopk")
-    select = backend.prepare(request, shape or (1,), dtype, stream)
-    return select if shape else lambda a: select(mx.expand_dims(a, 0, stream=stream))
+    if shape:
+        return call.function(request)
+    select = call._replace(shape=(1,)).function(request)
+    return lambda a: select(mx.expand_dims(a, 0, stream=stream))

@@ -9,13 +9,13 @@ import io
 import os
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import mlx.core as mx
 
-from .requests import Stream
+from .requests import Function, Stream
 
 # A CUDA kernel is passed at most this many sizes or strides of an input.
 MAX_KERNEL_RANK = 10
@@ -29,19 +29,19 @@ _UNREAD = mx.array([False])
 _streams: dict[str, Stream] = {}
 
 
-class _Probe(threading.local):
-    """A compiled function that notes each run of its body, and a tracer to call it with.
+class _Thread(threading.local):
+    """What tells a thread whether a transform is tracing it.
 
     MLX clears the tracer flag only on arrays that a transform's outputs reach. We keep one that
-    they do not reach, so `mx.compile` skips its cache and runs the body inside any transform. An
-    op's own input would not do, since an inner gradient clears its flag.
+    they do not reach, so a compiled function that takes it skips its cache inside any transform. An
+    op's own input would not do, since an inner gradient clears its flag. A constant argument tells
+    such a run from a recording, which has a placeholder for it.
 
-    The function must die with its thread's Python state, so nothing else may refer to it. If it
-    lived on, MLX would free it without the GIL as the thread ends, which can abort the process.
+    A compiled function must die with its thread's Python state, so only this class and the call
+    cache may refer to one. MLX would otherwise free it after that, which can abort the process.
     """
 
     def __init__(self) -> None:
-        runs: list[None] = []
         leaked: list[mx.array] = []
 
         def leak(a: mx.array) -> mx.array:
@@ -49,22 +49,53 @@ class _Probe(threading.local):
             return a
 
         mx.vmap(leak)(_UNREAD)
-        self.parts = mx.compile(lambda _: runs.append(None)), leaked[0], runs
+        self.tracer, self.recording = leaked[0], False
+        self.probe = mx.compile(lambda constant, _: not _is_placeholder(constant))
 
 
-_probe = _Probe()
+_thread = _Thread()
+
+
+def _is_placeholder(a: mx.array) -> bool:
+    try:
+        a.item()
+    except ValueError:
+        return True
+    return False
 
 
 def tracing() -> bool:
     """Whether a transform is tracing this thread. Under `mx.disable_compile` it always says so."""
-    probe, tracer, runs = _probe.parts
-    probe(tracer)
-    if not runs:
-        return False
-    probe(tracer)  # the first run may only have filled the cache for a new default stream
-    again = len(runs) > 1
-    runs.clear()
-    return again
+    return not _thread.recording and _thread.probe(_UNREAD, _thread.tracer)
+
+
+def replayed(function: Function) -> Function:
+    """`function` of arrays, whose graph is recorded at its second call and replayed after that.
+
+    A decoding loop reaches our Python with cold processor caches, where building even a small graph
+    takes hundreds of microseconds. Inside a transform, `function` itself runs.
+    """
+
+    def body(constant: mx.array, _: mx.array, *arrays: mx.array) -> list[mx.array]:
+        _thread.recording = _is_placeholder(constant)
+        try:
+            return function(*arrays)
+        finally:
+            _thread.recording = False
+
+    replay: Function | None = None
+    called = False
+
+    def call(*arrays: mx.array) -> list[mx.array]:
+        nonlocal replay, called
+        if replay is None:
+            if not called:
+                called = True
+                return function(*arrays)
+            replay = partial(mx.compile(body), _UNREAD, _thread.tracer)
+        return replay(*arrays)
+
+    return call
 
 
 def tracing_shapeless() -> bool:

@@ -1,7 +1,7 @@
 """What a public op asks of a backend, once its arguments are checked."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
 
 import mlx.core as mx
 
@@ -93,12 +93,19 @@ Prepare = Callable[[Request, Shape, mx.Dtype, Stream], Function]
 
 class Backend(Protocol):
     name: str
+    replays: bool  # whether its graphs are worth recording, and safe to
 
     def prepare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
         """A lazy function for inputs of this shape and dtype.
 
         It follows every MLX transform, and serves only the thread that asked for it.
         """
+
+
+def with_numbers(numbers: Iterable[float | None], others: Iterable[Any]) -> list[Any]:
+    """`numbers`, with the next of `others` in place of each None."""
+    rest = iter(others)
+    return [next(rest) if number is None else number for number in numbers]
 
 
 def kept_axes(axes: tuple[int, ...], ndim: int) -> tuple[int, ...]:

@@ -1,6 +1,5 @@
 """Adds MLX's transform rules to a function that has none, such as a kernel's launch."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any, cast
 
@@ -9,7 +8,16 @@ import mlx.core as mx
 from .._core.call_cache import cache
 from .._core.mlx_quirks import tracing, tracing_shapeless
 from .._core.reductions import by_formula, identity
-from .._core.requests import Function, Prepare, Reduction, Request, Sampling, Shape, Stream
+from .._core.requests import (
+    Function,
+    Prepare,
+    Reduction,
+    Request,
+    Sampling,
+    Shape,
+    Stream,
+    with_numbers,
+)
 from .batching import batched
 from .gather import gather, logprobs_at
 
@@ -67,19 +75,17 @@ def _ruled(
     has_indices, has_values = not isinstance(request, Reduction), _has_values(request)
     detached = partial(mx.stop_gradient, stream=stream)
 
-    def with_numbers(arrays: Iterable[Any]) -> list[Any]:
-        rest = iter(arrays)
-        return [next(rest) if number is None else number for number in numbers]
+    filled = partial(with_numbers, numbers)
 
     def again(request: Request, a: mx.array, *others: Any) -> list[mx.array]:
         function: Function = cache.get(with_rules, bare, request, a.shape, a.dtype, stream)
         return function(a, *others)
 
-    opaque = mx.custom_function(lambda arrays: run(*with_numbers(arrays)))
+    opaque = mx.custom_function(lambda arrays: run(*filled(arrays)))
 
     @opaque.vmap
     def _vmap(arrays: list[mx.array], axes: list[int | None]) -> tuple[list[mx.array], list[int]]:
-        mapped, arguments, axis = batched(request, with_numbers(arrays), with_numbers(axes), stream)
+        mapped, arguments, axis = batched(request, filled(arrays), filled(axes), stream)
         results = again(mapped, *arguments)
         return results, [axis] * len(results)
 
@@ -93,7 +99,7 @@ def _ruled(
 
     @opaque.jvp
     def _jvp(arrays: list[mx.array], tangents: list[mx.array]) -> list[mx.array]:
-        first = again(request, *with_numbers(map(detached, arrays)))[0]
+        first = again(request, *filled(map(detached, arrays)))[0]
         slope = mx.jvp(partial(_values, request, stream, first), arrays[:1], tangents[:1])[1]
         return [mx.zeros_like(first, stream=stream), *slope] if has_indices else slope
 

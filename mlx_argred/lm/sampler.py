@@ -10,7 +10,7 @@ import mlx.core as mx
 from .._core.arguments import integer
 from .._dispatch import prepared
 from ..argreduce import prepare_arg_reduction
-from ..sampling import checked_setting, draw
+from ..sampling import checked_setting, prepare_draw
 
 Sampler = Callable[[mx.array], mx.array]
 
@@ -32,10 +32,9 @@ class OwnSampler:
             return prepared(prepare_arg_reduction, "argmax", logprobs, None, -1, False, True)(
                 logprobs
             )[0]
+        options = -1, None if key is None else key.ndim, False, True, self.min_tokens
         settings = self.temp, self.top_k, self.top_p, self.min_p
-        return draw(
-            _OP, logprobs, settings, key=key, filter_first=True, min_tokens=self.min_tokens
-        )[0]
+        return prepared(prepare_draw, _OP, logprobs, None, *options, *settings)(logprobs, key)[0]
 
 
 GREEDY = OwnSampler()

@@ -17,6 +17,8 @@ import sys, threading
 import mlx.core as mx
 import mlx_argred as A
 mx.set_default_device(getattr(mx, sys.argv[1]))
+backend = A._backends.backend_for("test", None)
+backend.replays = backend.name != "stock"  # as on a GPU
 
 def work():
     x = mx.array([[1.0, 3, 2] * 50] * 2)

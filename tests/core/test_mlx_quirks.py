@@ -40,6 +40,15 @@ def test_tracing_is_false_outside_a_transform_on_any_stream():
     assert not quirks.tracing()
 
 
+def test_replayed_records_once_without_rules_and_steps_aside_in_a_transform():
+    runs = []
+    double = quirks.replayed(lambda a: runs.append(quirks.tracing()) or [a * 2])
+    assert [double(mx.array(n))[0].item() for n in range(4)] == [0, 2, 4, 6]
+    assert runs == [False, False]
+    assert mx.vmap(double)(mx.array([1, 2]))[0].tolist() == [2, 4]
+    assert runs[2:] == [True]
+
+
 def test_the_extension_sees_tracing_and_tracing_shapeless(on_the_extension):
     compiled = mx.compile(lambda a: mlx_argred.topk(a, 1), shapeless=True)
     compiled(mx.ones(1))

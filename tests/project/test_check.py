@@ -27,7 +27,9 @@ NAN, INF = float("nan"), float("inf")
 
 
 def check_on_the_checker(make_kernel, cases):
-    backend = partial(GpuBackend, Kernels("metal", make_kernel, shrink=False), device_of("checker"))
+    backend = partial(
+        GpuBackend, Kernels("metal", make_kernel, shrink=False, lazy=False), device_of("checker")
+    )
     return check([Target("checker", "no device", mx.cpu, backend, cases)])
 
 

@@ -52,6 +52,8 @@ def test_transforms_reach_logits_that_an_inner_gradient_has_used(traced):
     logits = noise((2, 3, 40))
     for transform in (mx.grad, mx.vmap):
         expected = transform(partial(score, inner=False))(logits)
+        for plain in (logits, logits[0]) * 2:  # so that there is a graph to replay wrongly
+            score(plain, inner=False)
         np.testing.assert_array_equal(transform(partial(score, inner=True))(logits), expected)
 
 

@@ -33,7 +33,7 @@ GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 def checker_kernels(version=310):
     """READABLE_METAL=1 keeps the names and lines of the source, to make sense of an error."""
     make_kernel = partial(metal_checker.metal_kernel, version=version)
-    return Kernels("metal", make_kernel, shrink=not os.environ.get("READABLE_METAL"))
+    return Kernels("metal", make_kernel, shrink=not os.environ.get("READABLE_METAL"), lazy=False)
 
 
 @contextmanager
@@ -52,14 +52,14 @@ def metal_sources():
         return launch
 
     with mx.stream(mx.cpu):
-        yield Kernels("metal", make_kernel), sources
+        yield Kernels("metal", make_kernel, lazy=False), sources
 
 
 @contextmanager
 def counting_variants(target):
     """A backend that has compiled nothing yet, and a function that says how much it has since."""
     shared = kernels_of(target)
-    kernels = Kernels(shared.dialect, shared._make_kernel)
+    kernels = Kernels(shared.dialect, shared._make_kernel, lazy=shared.lazy)
     with using(GpuBackend(kernels, device_of(target))):
         yield lambda: kernels.variant.cache_info().currsize
 
@@ -89,6 +89,7 @@ class RulesBackend:
     """
 
     name = "rules"
+    replays = True
 
     def prepare(self, *call):
         return with_rules(self._bare, *call)

@@ -23,6 +23,7 @@ _BUILT_FOR = f"{__package__}._built_for"
 
 class CpuBackend:
     name = "cpu"
+    replays = False  # a graph is one call into the extension
 
     def __init__(self, engine: "Engine") -> None:
         self.engine = engine

@@ -29,7 +29,7 @@ class GpuBackend:
 
     def __init__(self, kernels: Kernels, device: Device, forced: AnyPlan | None = None) -> None:
         self.name, self._kernels, self._device = kernels.dialect, kernels, device
-        self._forced = forced
+        self._forced, self.replays = forced, kernels.lazy
 
     def prepare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
         return with_rules(self._bare, request, shape, dtype, stream)

@@ -20,10 +20,20 @@ Parameters = tuple[tuple[str, mx.Dtype], ...]
 
 
 class Kernels:
-    """Makes each variant once. `make_kernel` has the signature of `mx.fast.metal_kernel`."""
+    """Makes each variant once. `make_kernel` has the signature of `mx.fast.metal_kernel`.
 
-    def __init__(self, dialect: str, make_kernel: Callable[..., Any], shrink: bool = True) -> None:
-        self.dialect = dialect
+    `lazy` is False if its kernels run as soon as they are called, as the Metal checker's do.
+    """
+
+    def __init__(
+        self,
+        dialect: str,
+        make_kernel: Callable[..., Any],
+        *,
+        shrink: bool = True,
+        lazy: bool = True,
+    ) -> None:
+        self.dialect, self.lazy = dialect, lazy
         self._shrink = shrink
         self._make_kernel = make_kernel
         self.variant = cache(self._make_variant)

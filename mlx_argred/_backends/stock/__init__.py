@@ -18,6 +18,7 @@ from .search import best_k, first_best
 
 class StockBackend:
     name = "stock"
+    replays = False  # MLX would fuse its ops, and compile them
 
     def prepare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
         return partial(_on_stream, request, stream)

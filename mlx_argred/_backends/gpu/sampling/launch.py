@@ -28,12 +28,13 @@ def prepare_sampling(
 
     def as_input(a: mx.array, may_be_on_host: bool = True) -> mx.array:
         """A contiguous `a`, repeated if it is small. The kernel reads the first copy."""
-        if a.size >= MIN_DEVICE_ELEMENTS:
-            return mx.contiguous(a, stream=stream)
         repeated = MIN_DEVICE_ELEMENTS, *a.shape
         if may_be_on_host and a.nbytes <= plan.tiny_bytes:
-            return mx.contiguous(mx.broadcast_to(a, repeated, stream=stream), stream=stream)
-        return mx.broadcast_to(mx.contiguous(a, stream=stream), repeated, stream=stream)
+            a = mx.broadcast_to(a, repeated, stream=stream)
+        a = mx.contiguous(a, stream=stream)
+        if kernels.dialect == "metal" and a.size < MIN_DEVICE_ELEMENTS:
+            a = mx.broadcast_to(a, repeated, stream=stream)  # or it would be another variant
+        return a
 
     def run(logits: mx.array, key: mx.array, *settings: Any) -> list[mx.array]:
         numbers, arrays = list(settings), _UNREAD.copy()
