@@ -26,6 +26,7 @@ MIN_DEVICE_ELEMENTS = 8
 
 _Array = TypeVar("_Array", bound=mx.array)
 _UNREAD = mx.array([False])
+_CONSTANT = mx.array(0)  # an argument of compiled functions, so no graph in one may use it
 _streams: dict[str, Stream] = {}
 
 
@@ -66,7 +67,7 @@ def _is_placeholder(a: mx.array) -> bool:
 
 def tracing() -> bool:
     """Whether a transform is tracing this thread. Under `mx.disable_compile` it always says so."""
-    return not _thread.recording and _thread.probe(_UNREAD, _thread.tracer)
+    return not _thread.recording and _thread.probe(_CONSTANT, _thread.tracer)
 
 
 def replayed(function: Function) -> Function:
@@ -92,7 +93,7 @@ def replayed(function: Function) -> Function:
             if not called:
                 called = True
                 return function(*arrays)
-            replay = partial(mx.compile(body), _UNREAD, _thread.tracer)
+            replay = partial(mx.compile(body), _CONSTANT, _thread.tracer)
         return replay(*arrays)
 
     return call

@@ -46,7 +46,8 @@ class Batch:
             width -= width % _HISTORY_STEP
             self.steps_left = width - longest
         recent = [[*row[max(len(row) - width, 0) :]] for row in tokens]
-        self._history = mx.array([[-1] * (width - len(row)) + row for row in recent], mx.int32)
+        self._history = mx.array([[MAX_LENGTH] * (width - len(row)) + row for row in recent])
+        self._history = self._history.astype(mx.uint32)  # as tokens are, which saves conversions
 
     def step(
         self, logits: mx.array, inputs: mx.array, context: Callable[[int], mx.array]
@@ -57,7 +58,7 @@ class Batch:
             places, values = self._bias
             logits = logits.at[places].add(values.astype(logits.dtype))
         if self._penalties:
-            newest = inputs.astype(mx.int32)[:, None]
+            newest = inputs.astype(mx.uint32)[:, None]
             self._history = mx.concatenate([self._history[:, 1:], newest], 1)
             logits = penalize(logits, self._history, **self._penalties)
 
