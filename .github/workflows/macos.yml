@@ -27,7 +27,7 @@ jobs:
       # Outside the checkout, so that it runs the installed package.
       - name: Check
         working-directory: ${{ runner.temp }}
-        run: python -m mlx_argred check
+        run: mlx-argred check
       - name: Test
         if: ${{ !cancelled() && steps.metal.outcome == 'success' }}
         run: python -m pytest
