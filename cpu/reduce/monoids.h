@@ -1,11 +1,13 @@
 // The arithmetic of each reduction without indices.
 //
 // A monoid's `Total<T>` is what some numbers reduce to, where T is a Lane or a vector of them. `of`
-// makes the total of one number, and `kNeutral` is the number that changes no total. An op adds a
-// reader of elements, and `finish` from totals to results.
+// makes the total of one number, `combine` joins two totals, and `across` those in a vector's lanes.
+// An op adds a reader of elements, and `finish` from totals to results.
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -17,20 +19,16 @@ namespace argred {
 namespace {
 
 // For monoids whose total is one number.
-template <typename L, int Neutral>
-struct Plain {
+template <typename L, int Neutral, typename Combine>
+struct Simple {
   using Lane = L;
   template <typename T>
   using Total = T;
-  static constexpr Lane kNeutral = Neutral;
 
   static ARGRED_FN auto of(auto number) { return number; }
-  static ARGRED_FN Vector<Lane> identity() { return Vector<Lane>{} + kNeutral; }
+  static ARGRED_FN Vector<Lane> identity() { return Vector<Lane>{} + Lane(Neutral); }
   static ARGRED_FN Lane value(Lane total) { return total; }
-};
 
-template <typename Lane, int Neutral, typename Combine>
-struct Simple : Plain<Lane, Neutral> {
   template <typename T>
   static ARGRED_FN T combine(T a, T b) {
     return Combine()(a, b);
@@ -63,11 +61,16 @@ using Greatest = Simple<Lane, 0, Greater>;
 template <typename Monoid, typename Totals>
 ARGRED_FN auto combine_lanes(Totals totals) {
   using One = typename Monoid::template Total<typename Monoid::Lane>;
-  const auto [first, second] = totals;
-  One all = {first[0], second[0]};
-  for (int i = 1; i < kLanes<typename Monoid::Lane>; i++) {
-    all = Monoid::combine(all, One{first[i], second[i]});
-  }
+  using Lane = typename Monoid::Lane;
+  constexpr size_t kFields = sizeof(One) / sizeof(Lane);
+  const auto vectors = std::bit_cast<std::array<Vector<Lane>, kFields>>(totals);
+  const auto in_lane = [&](int lane) {
+    std::array<Lane, kFields> fields;
+    for (size_t i = 0; i < kFields; i++) fields[i] = vectors[i][lane];
+    return std::bit_cast<One>(fields);
+  };
+  One all = in_lane(0);
+  for (int lane = 1; lane < kLanes<Lane>; lane++) all = Monoid::combine(all, in_lane(lane));
   return all;
 }
 
@@ -76,7 +79,6 @@ template <typename L>
 struct ScaledProduct {
   using Lane = L;
   using V = Vector<double>;
-  static constexpr double kNeutral = 1;
 
   template <typename T>
   struct Total {
@@ -116,7 +118,6 @@ template <typename L>
 struct WideSum {
   using Lane = L;
   using V = Vector<Lane>;
-  static constexpr Lane kNeutral = 0;
 
   template <typename T>
   struct Total {
@@ -140,7 +141,6 @@ template <typename L>
 struct LogSumExp {
   using Lane = L;
   using V = Vector<Lane>;
-  static constexpr Lane kNeutral = -std::numeric_limits<Lane>::infinity();
 
   template <typename T>
   struct Total {
@@ -149,7 +149,7 @@ struct LogSumExp {
   };
 
   static ARGRED_FN Total<V> of(V numbers) { return {numbers, V{} + 1}; }
-  static ARGRED_FN Total<V> identity() { return {V{} + kNeutral, V{}}; }
+  static ARGRED_FN Total<V> identity() { return {V{} - std::numeric_limits<Lane>::infinity(), V{}}; }
   static ARGRED_FN Lane value(Total<Lane> total) { return total.peak + plain_log(total.mass); }
 
   // exp(lower - higher). Equal infinities must give 1, not NaN.

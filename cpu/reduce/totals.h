@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "monoids.h"
 
@@ -72,7 +74,14 @@ struct Totals {
   static ARGRED_FN Totals of_last(Reader reader, Vector<Word> bits, int first) {
     const Vector<Lane> places = lane_numbers<Lane>() * Lane(kParts);
     return of_parts([&](int p) {
-      return Monoid::of(places + Lane(p) >= Lane(first) ? reader.read(bits, p) : Monoid::kNeutral);
+      using Fields = std::array<Vector<Lane>, sizeof parts[0] / kVectorBytes>;
+      const auto none = std::bit_cast<Fields>(Monoid::identity());
+      auto fields = std::bit_cast<Fields>(Monoid::of(reader.read(bits, p)));
+#pragma GCC unroll 4
+      for (size_t i = 0; i < fields.size(); i++) {
+        fields[i] = places + Lane(p) >= Lane(first) ? fields[i] : none[i];
+      }
+      return std::bit_cast<decltype(Monoid::identity())>(fields);
     });
   }
 
