@@ -1,8 +1,8 @@
 // The arithmetic of each reduction without indices.
 //
 // A monoid's `Total<T>` is what some numbers reduce to, where T is a Lane or a vector of them. `of`
-// makes the total of one number, `combine` joins two totals, and `across` those in a vector's lanes.
-// An op adds a reader of elements, and `finish` from totals to results.
+// makes the total of one number, `combine` joins two totals, and `across` those in a vector's
+// lanes. An op adds a reader of elements, and `finish` from totals to results.
 #pragma once
 
 #include <algorithm>
@@ -149,7 +149,9 @@ struct LogSumExp {
   };
 
   static ARGRED_FN Total<V> of(V numbers) { return {numbers, V{} + 1}; }
-  static ARGRED_FN Total<V> identity() { return {V{} - std::numeric_limits<Lane>::infinity(), V{}}; }
+  static ARGRED_FN Total<V> identity() {
+    return {V{} - std::numeric_limits<Lane>::infinity(), V{}};
+  }
   static ARGRED_FN Lane value(Total<Lane> total) { return total.peak + plain_log(total.mass); }
 
   // exp(lower - higher). Equal infinities must give 1, not NaN.

@@ -1,9 +1,11 @@
 """The reductions without indices. MLX's own sums drift and its products overflow on the way."""
 
+from collections.abc import Callable
+
 import mlx.core as mx
 
 from ..._core.dtypes import magnitude
-from ..._core.reductions import NEED_AN_ELEMENT, REDUCE_OPS
+from ..._core.reductions import NEED_AN_ELEMENT
 from ..._core.requests import Reduction
 from .axes import Axes, in_blocks, widest_float
 
@@ -13,10 +15,7 @@ def reduce(a: mx.array, request: Reduction, axes: Axes) -> mx.array:
     a = axes.checked(mx.contiguous(a), request.op in NEED_AN_ELEMENT)
     if a.dtype in (mx.float16, mx.bfloat16):
         a = a.astype(mx.float32)
-    if request.op in _BY_STEPS:
-        result = _BY_STEPS[request.op](a, axes, request.dtype)
-    else:
-        result = axes.apply(REDUCE_OPS[request.op].formula, a)
+    result = _STEPS[request.op](a, axes, request.dtype)
     return (result if request.keepdims else mx.squeeze(result, request.axes)).astype(request.dtype)
 
 
@@ -67,14 +66,15 @@ def _logsumexp(a: mx.array, axes: Axes, dtype: mx.Dtype) -> mx.array:
     return mx.log(axes.total(mx.exp(a - peak))) + peak
 
 
-def _maxabs(a: mx.array, axes: Axes, dtype: mx.Dtype) -> mx.array:
-    return axes.apply(mx.max, magnitude(a, None), 0)
-
-
-_BY_STEPS = {
+# Each reduces only through `axes`, which keeps it right in a shapeless trace.
+_STEPS: dict[str, Callable[[mx.array, Axes, mx.Dtype], mx.array]] = {
     "sum": _sum,
     "mean": _mean,
     "prod": _prod,
     "logsumexp": _logsumexp,
-    "maxabs": _maxabs,
+    "maxabs": lambda a, axes, _: axes.apply(mx.max, magnitude(a, None), 0),
+    "max": lambda a, axes, _: axes.apply(mx.max, a),
+    "min": lambda a, axes, _: axes.apply(mx.min, a),
+    "any": lambda a, axes, _: axes.apply(mx.any, a),
+    "all": lambda a, axes, _: axes.apply(mx.all, a),
 }
