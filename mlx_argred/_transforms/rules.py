@@ -120,9 +120,8 @@ def _has_values(request: Request) -> bool:
 
 def _values(request: Request, stream: Stream, indices: mx.array, a: mx.array) -> mx.array:
     """The last result in ops that MLX can differentiate, given the first."""
-    if (
-        tracing_shapeless()
-    ):  # MLX's derivatives keep the traced shape, whatever they are replayed on
+    # MLX's derivatives keep the traced shape, whatever they are replayed on.
+    if tracing_shapeless():
         raise ValueError("[mlx_argred] A derivative of this op cannot be compiled as shapeless.")
     if isinstance(request, Reduction):
         if not a.size:  # MLX refuses some of these, and every derivative is zero
