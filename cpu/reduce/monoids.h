@@ -109,7 +109,8 @@ struct ScaledProduct {
   }
 
   static ARGRED_FN Total<double> across(Total<V> totals) {
-    return combine_lanes<ScaledProduct>(totals);
+    return normalised<double>({reduce_lanes<double>(totals.fraction, std::multiplies<>()),
+                               reduce_lanes<int64_t>(totals.exponent, std::plus<>())});
   }
 };
 

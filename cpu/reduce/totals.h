@@ -100,6 +100,9 @@ struct Totals {
       }
       return totals;
     }
+    if constexpr (std::is_same_v<Monoid, ScaledProduct<double>> && sizeof(Word) < 8) {
+      return product_of_floats(reader, begin, end, vector);
+    }
     Totals totals = of(reader, vector(begin));
     for (int64_t i = begin + 1; i < end; i++) totals.add(of(reader, vector(i)));
     return totals;
@@ -117,6 +120,21 @@ struct Totals {
       return (Vector<Lane>(p % 2 ? odds : evens) >> p / 2 * 16 & 0xffff) -
              Lane(sign * (end - begin));
     });
+  }
+
+  // A fraction times six float32 factors always fits a double, so it is seldom normalised.
+  static ARGRED_FN Totals product_of_floats(Reader reader, int64_t begin, int64_t end,
+                                            auto vector) {
+    Totals totals = identity();
+    while (begin < end) {
+      for (const int64_t pause = std::min(begin + 6, end); begin < pause; begin++) {
+        const auto bits = vector(begin);
+#pragma GCC unroll 4
+        for (int p = 0; p < kParts; p++) totals.parts[p].fraction *= reader.read(bits, p);
+      }
+      totals = of_parts([&](int p) { return Monoid::normalised(totals.parts[p]); });
+    }
+    return totals;
   }
 
   static ARGRED_FN Totals of_blocks(Reader reader, int64_t count, auto vector) {
