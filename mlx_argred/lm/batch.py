@@ -30,7 +30,11 @@ class Batch:
     ) -> None:
         known, others = zip(*map(split_known, processors), strict=True)
         self.other_processors = {row: rest for row, rest in enumerate(others) if rest}
-        self._bias = _bias([row["bias"].value if "bias" in row else {} for row in known])
+        biases: list[dict[int, float]] = [
+            row["bias"].value if "bias" in row else {} for row in known
+        ]
+        self._bias = _bias(biases)
+        self._least_vocabulary = max((max(t + 1, -t) for row in biases for t in row), default=0)
         self._penalties = _penalties(known)
         self._sampler, self._other_samplers = _shared_sampler(samplers)
 
@@ -55,6 +59,10 @@ class Batch:
         """The next tokens and the logprobs. `context` gives a row's tokens, with its input."""
         self.steps_left -= 1
         if self._bias:
+            if logits.shape[1] < self._least_vocabulary:  # MLX would write into another row
+                raise ValueError(
+                    f"[mlx_argred] logit_bias has a token outside the model's {logits.shape[1]}."
+                )
             places, values = self._bias
             logits = logits.at[places].add(values.astype(logits.dtype))
         if self._penalties:

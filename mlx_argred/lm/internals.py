@@ -12,7 +12,7 @@ from functools import partial, wraps
 from importlib import import_module
 from math import isfinite
 from types import CodeType
-from typing import Any
+from typing import Any, cast
 from weakref import WeakSet
 
 import mlx.core as mx
@@ -23,7 +23,7 @@ from .logprobs import Step, best_of
 from .patching import Hook, unpatched
 from .processors import PENALTIES, KnownProcessor
 from .sampler import GREEDY, OwnSampler, Sampler, make_sampler
-from .serving import BadRequest, check_body, check_prompt
+from .serving import NUMBERS, BadRequest, check_body, check_prompt, logprob_entry
 from .speculation import SharedNoise
 
 # By name, since the package `mlx_lm` has a function `generate` that hides the module.
@@ -243,25 +243,31 @@ class _LateContext:
 def _speculate(
     generate: Any, prompt: mx.array, model: Any, draft_model: Any, *args: Any, **kwargs: Any
 ) -> Iterator[Any]:
-    # mlx-lm shows processors the whole prompt in a plain run, but here only its last token.
-    def with_prompt(processor: Any) -> Any:
+    accepted: list[int] = []
+
+    # In a plain run mlx-lm shows processors the whole text. Here they get only the prompt's last
+    # token and what follows it, and with no draft tokens it also drops the accepted ones.
+    def with_text(processor: Any) -> Any:
         if type(processor) is not KnownProcessor or processor.kind == "bias":
             return processor
-        start = -processor.window - 1 if processor.window else 0
-        earlier = prompt[start:-1].astype(mx.uint32)
+        start = -processor.window
+        if kwargs.get("num_draft_tokens") == 0:
+            text = cast(list[int], prompt[start:].tolist())
+            return lambda _, logits: processor(mx.array(text + accepted[start:]), logits)
+        earlier = prompt[start - 1 if start else 0 : -1].astype(mx.uint32)
         return lambda tokens, logits: processor(mx.concatenate([earlier, tokens]), logits)
 
     if kwargs.get("logits_processors"):
-        kwargs["logits_processors"] = list(map(with_prompt, kwargs["logits_processors"]))
-    sampler = kwargs.get("sampler")
-    if type(sampler) is not OwnSampler or sampler.temp == 0:
-        yield from generate(prompt, model, draft_model, *args, **kwargs)
-        return
-    noise = kwargs["sampler"] = SharedNoise(sampler)
-    models = noise.watching(model), noise.watching(draft_model)
+        kwargs["logits_processors"] = list(map(with_text, kwargs["logits_processors"]))
+    models, noise, sampler = (model, draft_model), None, kwargs.get("sampler")
+    if type(sampler) is OwnSampler and sampler.temp != 0:
+        noise = kwargs["sampler"] = SharedNoise(sampler)
+        models = noise.watching(model), noise.watching(draft_model)
     with closing(generate(prompt, *models, *args, **kwargs)) as results:
         for result in results:
-            noise.accept()
+            accepted.append(result[0])
+            if noise:
+                noise.accept()
             yield result
 
 
@@ -272,11 +278,7 @@ def _alternatives(_: Any, logprobs: mx.array, top_n: int, tokenizer: Any) -> tup
     if top_n <= 0:
         return ()
     values, tokens = best_of(logprobs, top_n)
-    return tuple(map(_entry, tokens, tokenizer.convert_ids_to_tokens(tokens), values))
-
-
-def _entry(token: int, text: str, logprob: float) -> dict[str, Any]:
-    return {"id": token, "token": text, "logprob": logprob}
+    return tuple(map(logprob_entry, tokens, tokenizer.convert_ids_to_tokens(tokens), values))
 
 
 def _validate(validate: Any, handler: Any) -> None:
@@ -285,21 +287,27 @@ def _validate(validate: Any, handler: Any) -> None:
         check_body(handler.body)
     except (TypeError, OverflowError) as error:  # mlx-lm answers only a ValueError with a 400
         raise BadRequest(f"a setting has the wrong type or size: {error}") from error
+    for name in NUMBERS:  # MLX refuses an integer of over 64 bits
+        setattr(handler, name, float(getattr(handler, name)))
+    if handler.stream_options is not None:
+        handler.stream_options.setdefault("include_usage", False)
 
 
 def _tokenize(tokenize: Any, generator: Any, tokenizer: Any, request: Any, args: Any) -> Any:
     """The last point at which mlx-lm hands an error to the client, so what can fail is tried."""
+
+    def count_tokens() -> int:
+        """A model may have more logits than its tokenizer has tokens, or fewer."""
+        logits = generator.model_provider.model(mx.array([[0]]))  # never evaluated
+        return min(len(tokenizer), int(logits.shape[-1]))
+
     try:
         result = tokenize(generator, tokenizer, request, args)
         generator._make_state_machine(
             generator.model_provider.model_key, tokenizer, args.stop_words
         )
-        bias, xtc_top_k = (
-            args.logits.logit_bias or {},
-            args.sampling.top_k * bool(args.sampling.xtc_probability),
-        )
-        vocabulary = len(tokenizer)
-        check_prompt(result[0], bias, xtc_top_k, vocabulary)
+        xtc_top_k = args.sampling.top_k if args.sampling.xtc_probability else 0
+        check_prompt(result[0], args.logits.logit_bias or {}, xtc_top_k, count_tokens)
     except Exception as error:
         raise BadRequest(str(error)) from error
     request.argred_tokenizer = tokenizer
@@ -347,7 +355,7 @@ class _Exchange:
 
     def _note(self, request: Any, response: Any) -> Any:
         (text,) = request.argred_tokenizer.convert_ids_to_tokens([response.token])
-        entry = _entry(response.token, text, response.logprob)
+        entry = logprob_entry(response.token, text, response.logprob)
         self.entries.append({**entry, "top_logprobs": response.top_tokens})
         return response
 

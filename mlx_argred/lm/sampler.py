@@ -75,12 +75,15 @@ def make_sampler(
     if xtc_probability > 0:
         xtc = (xtc_probability, xtc_threshold, tuple(xtc_special_tokens or ()))
         return _xtc_sampler(temp, top_p, min_p, min_tokens_to_keep, top_k, *xtc)
+    if not min_p:
+        min_tokens_to_keep = 1
     if integer(_OP, "min_tokens_to_keep", min_tokens_to_keep) < 1:
         raise ValueError(
             f"[{_OP}] min_tokens_to_keep must be at least 1 but got {min_tokens_to_keep}."
         )
     # mlx-lm reads these values as "off".
-    top_k, top_p = max(integer(_OP, "top_k", top_k), 0), top_p if 0 < top_p < 1 else 1.0
+    top_k = integer(_OP, "top_k", top_k) if _number("top_k", top_k) > 0 else 0
+    top_p = top_p if 0 < top_p < 1 else 1.0
     if 0 < top_k < min_tokens_to_keep:  # min-p then removes nothing that top-k would leave
         min_p = 0.0
     return _sampler(temp, top_k, top_p, min_p, min_tokens_to_keep if min_p else 1)

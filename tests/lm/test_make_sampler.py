@@ -77,7 +77,14 @@ def test_xtc_gets_mlx_lms_own_sampler():
 @pytest.mark.parametrize("name", ["temp", "min_p", "min_tokens_to_keep"])
 def test_a_bad_setting_raises_when_the_sampler_is_made(name):
     with pytest.raises(ValueError, match=rf"^\[make_sampler\] {name}.* -1"):
-        make_sampler(**{"temp": 1.0, name: -1})
+        make_sampler(**{"temp": 1.0, "min_p": 0.1, name: -1})
+
+
+@pytest.mark.parametrize(
+    "unused", [{"min_tokens_to_keep": None}, {"min_tokens_to_keep": 0}, {"top_k": 0.0}]
+)
+def test_a_setting_that_mlx_lm_ignores_is_ignored(unused):
+    assert make_sampler(0.5, **unused) is make_sampler(0.5)
 
 
 def test_a_seed_gives_the_tokens_of_the_stock_backend_in_any_thread(lazy_target):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -263,3 +264,13 @@ def test_the_real_model_gives_the_same_greedy_texts(model):
     expected = texts()
     lm.patch()
     assert texts() == expected
+
+
+@pytest.mark.parametrize("token", [300, -301])
+def test_a_bias_outside_the_vocabulary_raises_and_reaches_no_other_row(tiny, token):
+    lm.patch()
+    with closing(BatchGenerator(tiny, max_tokens=3)) as generator:
+        processors = [make_logits_processors({token: 100.0}), []]
+        generator.insert([[1, 2, 3], [4, 5]], logits_processors=processors)
+        with pytest.raises(ValueError, match="logit_bias"):
+            generator.next_generated()

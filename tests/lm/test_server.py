@@ -1,6 +1,7 @@
 """`mlx-argred server` on loopback, driven by the openai client, and the other commands."""
 
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -152,6 +153,8 @@ BAD_REQUESTS = [
     {"seed": -1},
     {"seed": 2**64},
     {"draft_model": 5},
+    {"top_k": True, "xtc_probability": 0.5, "temperature": 1.0},
+    {"stream": True, "stream_options": 3},
 ]
 
 
@@ -159,8 +162,36 @@ def test_a_bad_request_gets_a_400_and_the_next_is_served(server):
     for body in BAD_REQUESTS:
         status, reply = post(server[0], **body)
         assert (body, status, list(reply)) == (body, 400, ["error"])
-    assert post(server[0], "completions", prompt="")[0] == 400
+    for prompt in ("", ["w1", "w2"], [1, 2], 5):
+        assert post(server[0], "completions", prompt=prompt)[0] == 400
+    assert post(server[0], presence_penalty=10**20, seed=1)[0] == 200
     assert post(server[0], temperature=1e-300, top_p=1e-300, top_k=2**31 - 1)[0] == 200
+
+
+def test_a_stream_with_empty_options_ends_properly(server):
+    chunks = list(chat(server[0], 3, stream=True, stream_options={}))
+    assert chunks[-1].choices[0].finish_reason == "length"
+    body = {"prompt": PROMPT, "max_tokens": 2, "stream": True, "stream_options": {}}
+    with urlopen(
+        Request(f"{server[0]}/completions", json.dumps(body).encode()), timeout=120
+    ) as reply:
+        assert reply.read().split()[-1] == b"[DONE]"
+
+
+def test_an_impossible_token_has_a_logprob_that_json_can_hold(server):
+    bias = {str(token): -INF for token in range(2, 300)}
+    _, reply = post(server[0], logit_bias=bias, logprobs=True, top_logprobs=3)
+    assert reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"][2]["logprob"] == -9999
+
+
+def test_a_token_that_only_the_tokenizer_has_gets_a_400(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    tokenizer = json.loads((tmp_path / "tokenizer.json").read_text())
+    tokenizer["model"]["vocab"]["w300"] = 300
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+    with running_server("-m", "mlx_argred", "server", "--model", str(tmp_path)) as (address, _):
+        assert post(address, logit_bias={"300": 100})[0] == 400
+        assert post(address, logit_bias={"299": 100})[0] == 200
 
 
 def test_a_prompt_that_is_wholly_cached_is_served(server):

@@ -31,7 +31,7 @@ def steps(*models, penalties=None, tokens=60, temp=0.8, **options):
     return list(generate(PROMPT, *models, max_tokens=tokens, **options))
 
 
-@pytest.mark.parametrize("drafts", [1, 3])
+@pytest.mark.parametrize("drafts", [0, 1, 3])
 @pytest.mark.parametrize("temp", [0.0, 0.8])
 @pytest.mark.parametrize(
     "penalties",
@@ -43,7 +43,7 @@ def test_a_seed_gives_the_tokens_of_a_run_without_a_draft(tiny, draft, drafts, t
     speculative = steps(tiny, draft, penalties=penalties, temp=temp, num_draft_tokens=drafts)
     plain = steps(tiny, penalties=penalties, temp=temp)
     assert [step[0] for step in speculative] == [step[0] for step in plain]
-    assert {step[2] for step in speculative} == {True, False}
+    assert {step[2] for step in speculative} == {drafts > 0, False}
 
 
 def test_far_more_drafts_are_accepted(tiny, draft):
