@@ -23,26 +23,32 @@ def cached_name(definition: dict[str, Any], header_text: str, signature: quirks.
     `header_text`.
     """
     plain: str = definition["name"]
-    if (toolchain := quirks.cuda_toolchain()) is None:
+    try:
+        return _entry_name(definition, header_text, signature) or plain
+    except Exception:  # the folder, NVIDIA's binding or a later MLX: MLX can still compile it
         return plain
+
+
+def _entry_name(
+    definition: dict[str, Any], header_text: str, signature: quirks.Signature
+) -> str | None:
+    if (toolchain := quirks.cuda_toolchain()) is None:
+        return None
     prologue = f"#define ARGRED_MAX_RANK {quirks.MAX_KERNEL_RANK}\n"
     prologue += source.header(["platform/cuda_prologue.h"])
     decisive = (prologue, header_text, definition["source"], signature, toolchain, _OPTIONS)
-    name = f"{plain}_{hashlib.sha256(repr(decisive).encode()).hexdigest()[:32]}"
+    name = f"{definition['name']}_{hashlib.sha256(repr(decisive).encode()).hexdigest()[:32]}"
     kernel = quirks.generated_cuda_kernel({**definition, "name": name}, signature)
     if _is_whole(kernel):
         return name
     program = prologue + header_text + kernel.source.partition(definition["header"])[2]
-    try:
-        kernel.binary_path.parent.mkdir(parents=True, exist_ok=True)
-        if os.access(kernel.binary_path.parent, os.W_OK):
-            binary, symbol = compile_cubin(program, kernel.function, toolchain.architecture)
-            names = f"{kernel.function}\t{symbol}\n".encode()
-            _replace(kernel.names_path, names)
-            _replace(kernel.binary_path, binary + _checksum(kernel, names, binary))
-    except (OSError, ImportError, CompileError):
-        return plain
-    return name if _is_whole(kernel) else plain
+    kernel.binary_path.parent.mkdir(parents=True, exist_ok=True)
+    if os.access(kernel.binary_path.parent, os.W_OK):
+        binary, symbol = compile_cubin(program, kernel.function, toolchain.architecture)
+        names = f"{kernel.function}\t{symbol}\n".encode()
+        _replace(kernel.names_path, names)
+        _replace(kernel.binary_path, binary + _checksum(kernel, names, binary))
+    return name if _is_whole(kernel) else None
 
 
 class CompileError(Exception):
