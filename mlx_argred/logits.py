@@ -6,7 +6,14 @@ from typing import Any
 
 import mlx.core as mx
 
-from ._core.arguments import check_array, check_real, indexed_axes, integer, per_row
+from ._core.arguments import (
+    check_array,
+    check_real,
+    indexed_axes,
+    integer,
+    per_row,
+    refuse_shapeless,
+)
 from ._core.requests import Shape, Stream
 from ._dispatch import on_stream
 from .argreduce import ValuesAndIndices
@@ -46,6 +53,8 @@ def top_logprobs(
         if logits.size:
             wide = mx.float64 if logits.dtype == mx.float64 else mx.float32
             values = values - logsumexp(logits, axis, True, dtype=wide)
+        else:
+            refuse_shapeless(op, "A call on empty logits")
         return ValuesAndIndices(values.astype(mx.float32), tokens)
 
 
@@ -86,6 +95,7 @@ def penalize(
         [1.0, -2.5, 2.0]
     """
     _check_history(logits, history)
+    refuse_shapeless("penalize", "This op")
     shape, rows = logits.shape, logits.shape[:-1]
     with on_stream("penalize", stream):
         penalties = [

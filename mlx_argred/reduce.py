@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import mlx.core as mx
 
-from ._core.arguments import check_flag, check_real, reduced_axes
+from ._core.arguments import check_flag, check_real, reduced_axes, refuse_shapeless
 from ._core.dtypes import magnitude, scalar
 from ._core.reductions import NEED_AN_ELEMENT, REDUCE_OPS
 from ._core.requests import Function, Reduction, Stream
@@ -283,7 +283,12 @@ def _prepare(
             f"[{op}] Cannot reduce empty axis {axis} of shape {shape} without `initial`."
         )
     if dtype == mx.complex64:
-        return lambda a: [getattr(mx, op)(a, axes, keepdims, stream=stream)]
+
+        def by_mlx(a: mx.array) -> list[mx.array]:
+            refuse_shapeless(op, "A reduction of complex64")  # MLX can crash in the replay
+            return [getattr(mx, op)(a, axes, keepdims, stream=stream)]
+
+        return by_mlx
 
     # The input is read in one dtype, reduced to a second, and then given in the wanted one.
     read, reduced = dtype, REDUCE_OPS[op].result_dtype(dtype)

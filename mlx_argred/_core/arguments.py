@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import mlx.core as mx
 
+from .mlx_quirks import tracing, tracing_shapeless
 from .requests import MAX_LENGTH, Shape, Stream
 
 
@@ -23,6 +24,12 @@ def check_real(op: str, dtype: mx.Dtype) -> None:
 def check_flag(op: str, name: str, value: object) -> None:
     if not isinstance(value, bool):
         raise TypeError(f"[{op}] {name} must be a bool but got {value!r}.")
+
+
+def refuse_shapeless(op: str, what: str) -> None:
+    """For a graph that is right only for the shapes that it was built for."""
+    if tracing() and tracing_shapeless():
+        raise ValueError(f"[{op}] {what} cannot be compiled as shapeless.")
 
 
 def integer(op: str, name: str, value: Any) -> int:
@@ -81,6 +88,11 @@ def per_row(
             raise TypeError(f"[{op}] {name} must hold integers but has dtype {value.dtype}.")
         if dtype == mx.int32 and value.dtype.size >= 4:
             value = mx.clip(value, 0, MAX_LENGTH, stream=stream)
+        if (
+            value.dtype == mx.float64
+        ):  # a tiny value must not round to 0, which means something else
+            raised = mx.maximum(value, 2.0**-149, stream=stream)
+            value = mx.where(mx.greater(value, 0, stream=stream), raised, value, stream=stream)
         value = value.astype(dtype, stream=stream)
     return value if value.shape == rows else mx.broadcast_to(value, rows, stream=stream)
 

@@ -1,5 +1,7 @@
 """Everything that the package's Python relies on and MLX does not document.
 
+Code that only avoids a fault of MLX, and stays right once that is mended, says so where it stands.
+
 Each name here has a test in tests/core/test_mlx_quirks.py, which fails if MLX changes. The one such
 reliance in C++ is in cpu/binding/mlx_quirks.h.
 """
@@ -117,6 +119,14 @@ def guarded(rows: mx.array, refuse_empty: bool) -> mx.array:
     signal = mx.expand_dims(mx.flatten(no_rows, 0, -2), -1)
     check = mx.conv1d(signal, mx.zeros((1, 3 if refuse_empty else 1, 1)), padding=1)
     return mx.concatenate([rows, check.astype(rows.dtype).reshape(*rows.shape[:-1], 0)], -1)
+
+
+def without_overlap(a: mx.array) -> mx.array:
+    """MLX's reductions on the CPU misread a view whose rows overlap.
+
+    Flattening copies such a view. `mx.contiguous` would too, but it cannot be exported.
+    """
+    return mx.reshape(mx.flatten(a), a.shape)
 
 
 def lowest_k(keys: mx.array, k: int) -> mx.array:

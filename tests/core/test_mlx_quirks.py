@@ -72,6 +72,13 @@ def test_guarded_refuses_an_empty_axis_and_derivatives():
             mx.compile(lambda a: transform(guard, [a], [a])[1], shapeless=True)(noise((2, 3)))  # noqa: B023
 
 
+def test_without_overlap_lets_mlx_sum_windows():
+    windows = mx.as_strided(mx.arange(64.0), (8, 16), (4, 1))
+    for axis in (0, 1, None):
+        total = quirks.without_overlap(windows).sum(axis, stream=mx.cpu)
+        np.testing.assert_array_equal(total, np.array(windows).sum(axis))
+
+
 def test_lowest_k_gives_ties_to_the_first():
     keys = np.random.default_rng(0).integers(3, size=(20, 500))
     chosen = np.sort(quirks.lowest_k(mx.array(keys), 40))

@@ -106,3 +106,17 @@ def test_stock_ops_replay_in_every_kind_of_dtype(name, dtype):
             a = noise(shape, dtype)
             for result, wanted in zip(outcome(compiled, a), outcome(function, a), strict=True):
                 np.testing.assert_allclose(result, wanted, rtol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "first"),
+    [
+        (lambda a: mlx_argred.penalize(a, mx.zeros((2, 0), mx.int32), repetition=2), (2, 3)),
+        (lambda a: mlx_argred.top_logprobs(a, 1).values, (0, 3)),
+        (lambda a: mlx_argred.sum(a.astype(mx.complex64), -1), (2, 3)),
+    ],
+    ids=["penalize", "empty top_logprobs", "complex64"],
+)
+def test_a_graph_that_fits_only_the_traced_shape_raises(traced, function, first):
+    with pytest.raises(ValueError, match="shapeless"):
+        mx.compile(function, shapeless=True)(noise(first))

@@ -146,6 +146,13 @@ def test_the_kernels_compile_as_later_metal_versions(version):
             assert tokens.tolist() == reference(logits, top_p=0.5, key=KEY)
 
 
+def test_a_tiny_float64_setting_does_not_round_to_zero():
+    with mx.stream(mx.cpu):
+        temperature = mx.array(1e-60, mx.float64)
+        tokens = sample(mx.zeros((200, 4)), temperature=temperature, key=mx.random.key(0))
+    assert set(tokens.tolist()) == {0, 1, 2, 3}
+
+
 def test_a_new_setting_compiles_nothing(kernel_target):
     logits = noise((2, 3000))
     with counting_variants(kernel_target) as compiled:

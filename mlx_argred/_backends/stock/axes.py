@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from ..._core.mlx_quirks import guarded
+from ..._core.mlx_quirks import guarded, without_overlap
 from ..._transforms.gather import as_rows
 
 _Reduce = Callable[..., mx.array]
@@ -30,6 +30,9 @@ class Axes(NamedTuple):
 
     def constant(self, value: int, like: mx.array) -> mx.array:
         return mx.array(float(value), like.dtype)
+
+    def readable(self, a: mx.array) -> mx.array:
+        return without_overlap(a)
 
     def checked(self, a: mx.array, refuse_empty: bool) -> mx.array:
         return a
@@ -68,6 +71,9 @@ class ShapelessAxes(Axes):
         for digit in f"{value:b}":
             result = result + result + one if digit == "1" else result + result
         return result
+
+    def readable(self, a: mx.array) -> mx.array:
+        return a  # lengthening copies it
 
     def checked(self, a: mx.array, refuse_empty: bool) -> mx.array:
         for axis in self.axes:

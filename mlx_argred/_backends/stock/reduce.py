@@ -11,8 +11,7 @@ from .axes import Axes, in_blocks, widest_float
 
 
 def reduce(a: mx.array, request: Reduction, axes: Axes) -> mx.array:
-    # MLX's reductions on the CPU misread a view whose rows overlap.
-    a = axes.checked(mx.contiguous(a), request.op in NEED_AN_ELEMENT)
+    a = axes.checked(axes.readable(a), request.op in NEED_AN_ELEMENT)
     if a.dtype in (mx.float16, mx.bfloat16):
         a = a.astype(mx.float32)
     result = _STEPS[request.op](a, axes, request.dtype)

@@ -2,7 +2,7 @@
 
 import mlx.core as mx
 
-from ..._core.dtypes import SIGNED, UNSIGNED
+from ..._core.dtypes import SIGNED, UNSIGNED, scalar
 from ..._core.mlx_quirks import lowest_k
 from ..._core.requests import ArgReduction, Order
 from ..._transforms.gather import from_rows
@@ -58,7 +58,8 @@ def _ascending_keys(rows: mx.array, largest: bool) -> mx.array:
     """Integers that put the best element first."""
     if not mx.issubdtype(rows.dtype, mx.floating):
         keys = rows.astype(mx.uint8) if rows.dtype == mx.bool_ else rows
-        return mx.bitwise_invert(keys) if largest else keys
+        limits = mx.iinfo(keys.dtype)  # this inverts the bits, and unlike `~` it can be exported
+        return scalar(limits.min + limits.max, keys.dtype, None) - keys if largest else keys
     bits = mx.view(rows, SIGNED[rows.dtype.size])
     sign = mx.array(mx.iinfo(bits.dtype).min, bits.dtype)
     # One of these is the magnitude, and the other 0. A choice by the sign would be much slower.
