@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import mlx.core as mx
 
 from ._core.arguments import check_real, indexed_axes, integer, per_row
-from ._core.dtypes import FLOAT32_MAX
+from ._core.dtypes import FLOAT32_MAX, FLOAT32_TINY
 from ._core.mlx_quirks import next_key
 from ._core.requests import MAX_LENGTH, SETTINGS, Function, Sampling, Shape, Stream
 from ._dispatch import Call, prepared
@@ -177,8 +177,7 @@ def checked_setting(op: str, name: str, value: float) -> float:
         raise ValueError(f"[{op}] {name} must be {wanted} but got {value}.")
     if name == "top_k":
         return min(integer(op, name, value), MAX_LENGTH)
-    # A tiny value must not round to zero, which means something else.
-    return float(value and max(value, 2.0**-149))
+    return float(value and max(value, FLOAT32_TINY))
 
 
 def _check_key(op: str, key: mx.array, rows: Shape) -> None:

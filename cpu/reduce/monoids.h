@@ -110,7 +110,7 @@ struct ScaledProduct {
 
   static ARGRED_FN Total<double> across(Total<V> totals) {
     return normalised<double>({reduce_lanes<double>(totals.fraction, std::multiplies<>()),
-                               reduce_lanes<int64_t>(totals.exponent, std::plus<>())});
+                               sum_of_lanes<int64_t>(totals.exponent)});
   }
 };
 

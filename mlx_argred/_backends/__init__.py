@@ -60,7 +60,7 @@ def stock_ops() -> AbstractContextManager[None]:
 
     Use it around the first trace of a function for `mx.compile(shapeless=True)` or
     `mx.export_function`, neither of which takes a custom GPU kernel. The CPU extension needs it
-    for export, and takes every op but the sampler under a shapeless compile.
+    only for export.
 
     Example:
         >>> with mlx_argred.stock_ops():

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import mlx.core as mx
 
+from .dtypes import FLOAT32_TINY
 from .mlx_quirks import tracing, tracing_shapeless
 from .requests import MAX_LENGTH, Shape, Stream
 
@@ -88,10 +89,8 @@ def per_row(
             raise TypeError(f"[{op}] {name} must hold integers but has dtype {value.dtype}.")
         if dtype == mx.int32 and value.dtype.size >= 4:
             value = mx.clip(value, 0, MAX_LENGTH, stream=stream)
-        if (
-            value.dtype == mx.float64
-        ):  # a tiny value must not round to 0, which means something else
-            raised = mx.maximum(value, 2.0**-149, stream=stream)
+        if value.dtype == mx.float64:
+            raised = mx.maximum(value, FLOAT32_TINY, stream=stream)
             value = mx.where(mx.greater(value, 0, stream=stream), raised, value, stream=stream)
         value = value.astype(dtype, stream=stream)
     return value if value.shape == rows else mx.broadcast_to(value, rows, stream=stream)

@@ -30,6 +30,7 @@ FORMATS = {
 }
 
 FLOAT32_MAX = 3.4028234663852886e38
+FLOAT32_TINY = 2.0**-149  # a positive setting is at least this, since 0 means something else
 
 # The integer types by their size in bytes.
 SIGNED = {1: mx.int8, 2: mx.int16, 4: mx.int32, 8: mx.int64}

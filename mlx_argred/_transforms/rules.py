@@ -5,8 +5,9 @@ from typing import Any, cast
 
 import mlx.core as mx
 
+from .._core.arguments import refuse_shapeless
 from .._core.call_cache import cache
-from .._core.mlx_quirks import tracing, tracing_shapeless
+from .._core.mlx_quirks import tracing
 from .._core.reductions import by_formula, identity
 from .._core.requests import (
     Function,
@@ -121,8 +122,7 @@ def _has_values(request: Request) -> bool:
 def _values(request: Request, stream: Stream, indices: mx.array, a: mx.array) -> mx.array:
     """The last result in ops that MLX can differentiate, given the first."""
     # MLX's derivatives keep the traced shape, whatever they are replayed on.
-    if tracing_shapeless():
-        raise ValueError("[mlx_argred] A derivative of this op cannot be compiled as shapeless.")
+    refuse_shapeless("mlx_argred", "A derivative of this op")
     if isinstance(request, Reduction):
         if not a.size:  # MLX refuses some of these, and every derivative is zero
             request = request._replace(op="sum")
