@@ -12,7 +12,8 @@ from .argreduce import (
     nanargmin,
 )
 from .cost import Cost, cost
-from .logits import penalize, top_logprobs
+from .logits import top_logprobs
+from .penalties import penalize
 from .reduce import all, any, logsumexp, max, maxabs, mean, min, prod, sum
 from .sampling import TokensAndLogprobs, sample, sample_with_logprobs
 from .simdgroup import kernel_header

@@ -15,7 +15,7 @@ from ._core.requests import Backend, Function, Request, Shape, Stream, with_numb
 _Prepared = TypeVar("_Prepared")
 
 # An argument of any other type, such as an array that stands for an integer, could change in place.
-_IMMUTABLE = (int, float, str, tuple, mx.Dtype, type(None))
+_IMMUTABLE = (int, float, str, tuple, mx.Dtype, type(None), type(...))
 
 
 class Call(NamedTuple):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "elements.h"
+#include "halves.h"
 #include "log2_e.h"
 
 #define ARGRED_FLOAT_MAX 3.40282347e38f
@@ -23,10 +24,7 @@ ARGRED_FN float argred_number(ArgredElements::Bits bits) {
 
 // The bits of `number`, rounded to the input's half type.
 ARGRED_FN uint16_t argred_rounded_bits(float number) {
-  if (ARGRED_EXPONENT == 5) return argred_bits_of_half(number);
-  const uint32_t bits = argred_bits_of_float(number);
-  if ((bits & 0x7fffffffu) > 0x7f800000u) return 0x7fc0;
-  return uint16_t((bits + 0x7fffu + (bits >> 16 & 1)) >> 16);
+  return argred_narrow_to_half(number, ARGRED_EXPONENT == 5 ? ARGRED_FLOAT16 : ARGRED_BFLOAT16);
 }
 
 ARGRED_FN bool argred_is_finite(float number) {

@@ -4,6 +4,7 @@
 #include "../common/gumbel.h"
 #include "../common/numbers.h"
 #include "../common/packed_row.h"
+#include "../common/row_setting.h"
 #include "../sort/entries.h"
 #include "settings.h"
 
@@ -33,12 +34,6 @@ struct ArgredSampler {
   bool filter_first;    // top_p weighs the whole row, whatever top_k leaves
   bool greedy;
 };
-
-// A setting is the bits of one number, or negative where it has an array with a value a row.
-template <typename Pointer, typename Count>
-ARGRED_FN uint32_t argred_setting(int64_t bits, Pointer array, Count row) {
-  return bits < 0 ? argred_cast<uint32_t>(array)[row] : uint32_t(bits);
-}
 
 template <typename Key, typename Count>
 ARGRED_FN ArgredSampler argred_sampler(const ARGRED_CONSTANT ArgredSamplingSettings* settings,

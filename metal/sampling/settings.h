@@ -2,7 +2,7 @@
 #pragma once
 
 struct ArgredSamplingSettings {
-  // Each of these is the 32 bits of a number, or negative if its input has a value for each row.
+  // Each of these is as in common/row_setting.h.
   int64_t temperature;
   int64_t top_k;
   int64_t top_p;

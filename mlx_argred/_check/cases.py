@@ -15,7 +15,8 @@ from .._backends.gpu import AnyPlan
 from .._backends.gpu.reduce.plan import Plan
 from .._backends.gpu.sampling.plan import SamplingPlan
 from .._backends.gpu.topk.plan import TopKPlan
-from ..logits import penalize, top_logprobs
+from ..logits import top_logprobs
+from ..penalties import penalize
 from ..sampling import sample, sample_with_logprobs
 from ..topk import argtopk, topk_with_indices
 from .inputs import (

@@ -6,7 +6,7 @@ from typing import Any
 import mlx.core as mx
 
 from .._core.requests import MAX_LENGTH, SETTINGS
-from ..logits import penalize
+from ..penalties import penalize
 from ..reduce import decoding_logsumexp
 from ..sampling import draw
 from .processors import PENALTIES, KnownProcessor, Processor, split_known

@@ -20,30 +20,38 @@ class Step:
 
     def __init__(self, tokens: mx.array, logprobs: mx.array) -> None:
         self._tokens, self._logprobs = tokens, logprobs
-        self._drawn = mx.take_along_axis(logprobs, tokens[:, None], 1)
         self._best: tuple[mx.array, ...] = ()
         self._best_lists: list[Any] = []
         if Step._expected_for > 0:
             Step._expected_for -= 1
             self._best = topk_with_indices(logprobs, min(Step._expected_n, logprobs.shape[1]))
+        # With nothing worked out in advance, a single row has nothing to gain from this class.
+        self._drawn: list[mx.array] = []
+        if len(tokens) > 1 or self._best:
+            self._drawn = [mx.take_along_axis(logprobs, tokens[:, None], 1)]
 
-    def rows(self) -> list["Row"]:
+    def rows(self) -> list[mx.array]:
+        if not self._drawn:
+            return [self._logprobs[0]]
         rows = [as_subclass(Row, row) for row in self._logprobs]
         for number, row in enumerate(rows):
             row.origin = self, number
-        return rows
+        return list(rows)
 
     def arrays(self) -> list[mx.array]:
         """What to evaluate along with the rows."""
-        return [self._tokens, self._drawn, *self._best]
+        return [self._tokens, *self._drawn, *self._best]
 
     @cached_property
     def drawn(self) -> list[tuple[int, list[float]]]:
-        return list(zip(_listed(self._tokens), _listed(self._drawn), strict=True))
+        return list(zip(_listed(self._tokens), _listed(self._drawn[0]), strict=True))
+
+    @classmethod
+    def expect(cls, n: int) -> None:
+        cls._expected_n = max(n, cls._expected_n if cls._expected_for > 0 else 0)
+        cls._expected_for = _STEPS_IN_ADVANCE
 
     def best(self, row: int, n: int) -> tuple[list[float], list[int]]:
-        Step._expected_n = max(n, Step._expected_n if Step._expected_for > 0 else 0)
-        Step._expected_for = _STEPS_IN_ADVANCE
         if not self._best or self._best[0].shape[1] < n:
             self._best, self._best_lists = topk_with_indices(self._logprobs, n), []
         self._best_lists = self._best_lists or [_listed(a) for a in self._best]
@@ -90,6 +98,7 @@ for _name in (
 def best_of(logprobs: mx.array, n: int) -> tuple[list[float], list[int]]:
     """The `n` best logprobs of one row, best first, and their tokens."""
     n = min(n, logprobs.size)
+    Step.expect(n)
     if isinstance(logprobs, Row) and logprobs.origin:
         return logprobs.origin[0].best(logprobs.origin[1], n)
     values, tokens = topk_with_indices(logprobs, n)

@@ -55,7 +55,7 @@ def test_penalties_are_those_of_a_plain_loop(target, dtype, length):
 
 
 @given(st.data())
-def test_each_row_may_have_its_own_penalties_and_windows(lazy_target, data):
+def test_each_row_may_have_its_own_penalties_and_windows(target, data):
     def setting(values):
         return data.draw(values | st.lists(values, min_size=3, max_size=3).map(mx.array))
 
@@ -68,7 +68,7 @@ def test_each_row_may_have_its_own_penalties_and_windows(lazy_target, data):
 
 
 @pytest.mark.parametrize("dtype", [mx.int8, mx.uint16, mx.uint32, mx.int64], ids=str)
-def test_unseen_logits_keep_their_bits_whatever_the_padding(lazy_target, dtype):
+def test_unseen_logits_keep_their_bits_whatever_the_padding(target, dtype):
     logits = mx.array([-0.0, -INF, NAN, 2.0, -INF] + [1.0] * 300)
     padding = (
         [2**32 + 1, -1] if dtype == mx.int64 else [-1, -128] if dtype == mx.int8 else [305, 999]
@@ -78,7 +78,7 @@ def test_unseen_logits_keep_their_bits_whatever_the_padding(lazy_target, dtype):
     np.testing.assert_array_equal(bits_of(result), bits_of(logits))
 
 
-def test_integer_logits_views_and_empty_arrays(lazy_target):
+def test_integer_logits_views_and_empty_arrays(target):
     result = penalize(mx.array([2**40 + 1, 9, -9]), mx.array([1, 2]), repetition=2)
     assert (result.dtype, result.tolist()) == (mx.int64, [2**40 + 1, 4, -18])
     logits, history = noise((30, 4)).T[:, ::-2], history_for((9,), 4, 15).T
@@ -89,6 +89,15 @@ def test_integer_logits_views_and_empty_arrays(lazy_target):
         penalize(mx.ones((2, 3)), mx.zeros((2, 0), mx.int32), presence=1).tolist() == [[1] * 3] * 2
     )
     assert penalize(mx.ones((0, 3)), mx.zeros((0, 5), mx.int32), presence=1).shape == (0, 3)
+
+
+@pytest.mark.parametrize("length", [300, 20000])
+def test_a_wide_vocabulary_and_a_long_history(target, length):
+    logits, history = noise((2, 2500)), history_for((2,), length, 2500)
+    counts = np.stack([np.bincount(row + 3, minlength=2506)[3:2503] for row in np.array(history)])
+    expected = np.array(logits) - 0.5 * (counts > 0) - 0.25 * counts
+    result = penalize(logits, history, presence=0.5, frequency=0.25, presence_window=2**40)
+    np.testing.assert_allclose(result, expected, 1e-6, 1e-6)
 
 
 def test_penalize_follows_every_transform(traced):

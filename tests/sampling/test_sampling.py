@@ -85,7 +85,7 @@ def test_every_backend_draws_the_same_tokens(target, dtype, length):
 PLANS = [
     SamplingPlan(16, 256),
     SamplingPlan(1, 256, max_tiles=400, max_groups=2),
-    SamplingPlan(4, 256, tiny_bytes=8, count_bits=64),
+    SamplingPlan(4, 256, count_bits=64),
 ]
 SHORT_PLANS = [SamplingPlan(1), SamplingPlan(4, max_groups=1, count_bits=64), SamplingPlan(32)]
 

@@ -10,7 +10,9 @@ from ..._core.mlx_quirks import MIN_DEVICE_ELEMENTS
 from ..._core.requests import Function, Request, Sampling, Shape, Stream, TopK
 from ..._transforms.rules import with_rules
 from .devices import NVIDIA, Device, apple_device
+from .inputs import SmallInputs
 from .kernels import Kernels
+from .penalties import prepare_penalties
 from .reduce.launch import prepare_reduction
 from .reduce.plan import Plan, plan_reduction
 from .sampling.launch import prepare_sampling
@@ -34,14 +36,16 @@ class GpuBackend:
     def prepare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
         return with_rules(self._bare, request, shape, dtype, stream)
 
+    def penalties(
+        self, shape: Shape, dtype: mx.Dtype, places: int, stream: Stream
+    ) -> Function | None:
+        """`penalize` in one launch, which follows no transform. None if it has no kernel."""
+        view = self._view(shape, dtype, (len(shape) - 1,))
+        return prepare_penalties(self._kernels, view, places, self._small(stream), stream)
+
     def _bare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
-        if dtype == mx.float64:
-            raise ValueError(
-                "[mlx_argred] float64 is not supported on the GPU. Pass stream=mx.cpu."
-            )
         axes = (len(shape) - 1,) if isinstance(request, Sampling) else request.axes
-        realign = self.name == "metal" and dtype.size < 4 and prod(shape) < MIN_DEVICE_ELEMENTS
-        view, kernels, device = View(shape, dtype, axes, realign), self._kernels, self._device
+        view, kernels, device = self._view(shape, dtype, axes), self._kernels, self._device
         if view.length * view.parts == 1 and (run := prepare_single(request, shape, dtype, stream)):
             return run
         if isinstance(request, TopK):
@@ -51,9 +55,20 @@ class GpuBackend:
             return prepare_top_k(kernels, top_plan, view, request, stream)
         if isinstance(request, Sampling):
             draw_plan = self._or_forced(plan_sampling(view.problem, device))
-            return prepare_sampling(kernels, draw_plan, view, request, stream)
+            return prepare_sampling(kernels, draw_plan, view, request, self._small(stream), stream)
         plan = self._or_forced(plan_reduction(view.problem, device, request.decoding))
         return prepare_reduction(kernels, plan, view, request, stream)
+
+    def _view(self, shape: Shape, dtype: mx.Dtype, axes: tuple[int, ...]) -> View:
+        if dtype == mx.float64:
+            raise ValueError(
+                "[mlx_argred] float64 is not supported on the GPU. Pass stream=mx.cpu."
+            )
+        realign = self.name == "metal" and dtype.size < 4 and prod(shape) < MIN_DEVICE_ELEMENTS
+        return View(shape, dtype, axes, realign)
+
+    def _small(self, stream: Stream) -> SmallInputs:
+        return SmallInputs(self.name, self._device.host_bytes, stream)
 
     def _or_forced(self, plan: _Plan) -> _Plan:
         return self._forced if isinstance(self._forced, type(plan)) else plan

@@ -8,9 +8,20 @@ from ..._core.dtypes import FORMATS
 from ..._core.requests import Order
 from .kernels import Macros
 from .planning import ceil_div
+from .source import constant
 
 # The input whose strides are a kernel's settings.
 CARRIER = ("carrier", mx.bool_)
+
+# The numbers by which kernels know the float dtypes.
+FLOAT_FORMATS = {
+    dtype: constant("common/halves.h", name)
+    for dtype, name in {
+        mx.bfloat16: "BFLOAT16",
+        mx.float16: "FLOAT16",
+        mx.float32: "FLOAT32",
+    }.items()
+}
 
 
 @cache

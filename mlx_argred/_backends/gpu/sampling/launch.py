@@ -1,12 +1,12 @@
 """Turns a draw of tokens and its plan into launches."""
 
-from struct import Struct
 from typing import Any
 
 import mlx.core as mx
 
-from ...._core.mlx_quirks import MIN_DEVICE_ELEMENTS, carrier
+from ...._core.mlx_quirks import carrier
 from ...._core.requests import SETTINGS, Function, Order, Outputs, Sampling, Stream
+from ..inputs import RowSettings, SmallInputs
 from ..kernels import Kernels, Launch
 from ..launch import CARRIER, order_macros, wrapped_grid
 from ..planning import TEAM_THREADS, THREADS, ceil_div
@@ -16,42 +16,30 @@ from .plan import TILE_LENGTH, SamplingPlan
 
 _settings = settings_of("sampling/settings.h")
 _PLAIN_STATS = constant("sampling/sampler.h", "PLAIN_MASS")  # those before it need no logprobs
-_NUMBERS, _BITS = Struct("fiff"), Struct("4I")
-_UNREAD = [mx.array([0] * MIN_DEVICE_ELEMENTS, dtype) for dtype in SETTINGS.values()]
+_ROW_SETTINGS = RowSettings(SETTINGS)
 
 
 def prepare_sampling(
-    kernels: Kernels, plan: SamplingPlan, view: View, request: Sampling, stream: Stream
+    kernels: Kernels,
+    plan: SamplingPlan,
+    view: View,
+    request: Sampling,
+    small: SmallInputs,
+    stream: Stream,
 ) -> Function:
     """A function that draws from any logits that `view` fits."""
     *earlier, last = _launches(kernels, plan, view, request, stream)
 
-    def as_input(a: mx.array, may_be_on_host: bool = True) -> mx.array:
-        """A contiguous `a`, repeated if it is small. The kernel reads the first copy."""
-        repeated = MIN_DEVICE_ELEMENTS, *a.shape
-        if may_be_on_host and a.nbytes <= plan.tiny_bytes:
-            a = mx.broadcast_to(a, repeated, stream=stream)
-        a = mx.contiguous(a, stream=stream)
-        if kernels.dialect == "metal" and a.size < MIN_DEVICE_ELEMENTS:
-            a = mx.broadcast_to(a, repeated, stream=stream)  # or it would be another variant
-        return a
-
     def run(logits: mx.array, key: mx.array, *settings: Any) -> list[mx.array]:
-        numbers, arrays = list(settings), _UNREAD.copy()
-        per_row = [place for place, value in enumerate(settings) if isinstance(value, mx.array)]
-        for place in per_row:
-            numbers[place], arrays[place] = 0, as_input(settings[place])
-        bits = list(_BITS.unpack(_NUMBERS.pack(*numbers)))
-        for place in per_row:
-            bits[place] = -1
+        bits, arrays = _ROW_SETTINGS.split(settings, small)
         fields = _settings(
-            **dict(zip(SETTINGS, bits, strict=True)),
+            **bits,
             min_tokens=request.min_tokens,
             filter_first=int(request.filter_first),
             shared_key=int(key.ndim == 1),
             rows_a_key=request.rows_a_key,
         )
-        key = as_input(key, may_be_on_host=not request.key_is_global)
+        key = small.of(key, may_be_on_host=not request.key_is_global)
         inputs = [carrier(fields, stream), view.of(logits, stream), key, *arrays]
         for launch in earlier:
             inputs += launch(inputs=inputs)
@@ -69,7 +57,7 @@ def _launches(
         ("COUNT", f"uint{plan.count_bits}_t"),
         ("LOGPROBS", int(request.with_logprobs)),
     )
-    inputs = (CARRIER, ("x", view.dtype), ("key", mx.uint32), *SETTINGS.items())
+    inputs = (CARRIER, ("x", view.dtype), ("key", mx.uint32), *_ROW_SETTINGS.parameters)
     results, teams = request.outputs(view.input_shape, view.dtype), TEAM_THREADS // plan.lanes
 
     def in_teams(body: str, outputs: Outputs, groups: int) -> Launch:

@@ -32,7 +32,6 @@ class SamplingPlan(NamedTuple):
     lanes: int  # threads that share a tile, or a whole row: a power of two up to a simdgroup
     threads: int = 0  # of that threadgroup: a power of two from 256
     max_tiles: int = 2048  # that it lists at a time: at least 400
-    tiny_bytes: int = 0  # a caller's array of up to this size is first copied into a larger one
     max_groups: int = MAX_GROUPS
     count_bits: int = 32
 
@@ -51,8 +50,5 @@ def plan_sampling(problem: Problem, device: Device) -> SamplingPlan:
         lanes = 16 if 16 * tiles <= device.threads else 2 * problem.itemsize
         threads = device.max_threads if rows <= 2 * device.cores else THREADS
     return SamplingPlan(
-        lanes,
-        threads,
-        tiny_bytes=device.host_bytes,
-        count_bits=64 if tiles + rows * TEAM_THREADS >= 2**31 else 32,
+        lanes, threads, count_bits=64 if tiles + rows * TEAM_THREADS >= 2**31 else 32
     )
