@@ -12,7 +12,8 @@ find_package(Threads REQUIRED)
 
 add_library(argred_core STATIC
   runtime/isa.cpp runtime/layout.cpp runtime/plan.cpp runtime/threads.cpp
-  argreduce/arg_reduce.cpp reduce/reduce.cpp sampling/sample.cpp topk/plan.cpp topk/topk.cpp)
+  argreduce/arg_reduce.cpp reduce/reduce.cpp routing/route.cpp sampling/sample.cpp
+  topk/plan.cpp topk/topk.cpp)
 target_include_directories(argred_core INTERFACE .)
 target_compile_features(argred_core PUBLIC cxx_std_20)
 target_link_libraries(argred_core PUBLIC Threads::Threads)

@@ -15,6 +15,7 @@ from .cost import Cost, cost
 from .logits import top_logprobs
 from .penalties import penalize
 from .reduce import all, any, logsumexp, max, maxabs, mean, min, prod, sum
+from .routing import WeightsAndExperts, route
 from .sampling import TokensAndLogprobs, sample, sample_with_logprobs
 from .simdgroup import kernel_header
 from .topk import argtopk, topk, topk_with_indices
@@ -25,6 +26,7 @@ __all__ = [
     "Cost",
     "TokensAndLogprobs",
     "ValuesAndIndices",
+    "WeightsAndExperts",
     "all",
     "any",
     "argmax",
@@ -45,6 +47,7 @@ __all__ = [
     "nanargmin",
     "penalize",
     "prod",
+    "route",
     "sample",
     "sample_with_logprobs",
     "stock_ops",

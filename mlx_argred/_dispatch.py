@@ -1,7 +1,6 @@
 """The path from a public op to its backend. Each kind of call is checked and prepared once."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, TypeVar
 
 import mlx.core as mx
@@ -70,12 +69,6 @@ def prepared(
     except TypeError:  # an argument cannot be kept, or is a bad one and will raise again
         pass
     return prepare(Call(op, a.shape, a.dtype, stream, backend_for(op, stream)), *arguments)
-
-
-def on_stream(op: str, stream: Stream) -> AbstractContextManager[object]:
-    """A context for an op that is made of others."""
-    device_type(op, stream)
-    return nullcontext() if stream is None else mx.stream(stream)
 
 
 def _prepare_to_keep(

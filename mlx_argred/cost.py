@@ -18,10 +18,11 @@ _STEPS = {
     **dict.fromkeys(("argtopk", "topk_with_indices"), 8),
     "top_logprobs": 8,
     "penalize": 8,  # for each place of the history, not each logit
+    "route": 8,
     "sample": 16,
     "sample_with_logprobs": 19,
 }
-_ON_LOGITS = ("sample", "sample_with_logprobs", "top_logprobs", "penalize")
+_ON_LOGITS = ("sample", "sample_with_logprobs", "top_logprobs", "penalize", "route")
 
 
 class Cost(NamedTuple):
@@ -44,8 +45,8 @@ def cost(
         op: The name of one of this package's ops.
         shape, dtype: Those of its input.
         axis: As in the op. None is every axis, or for the ops on logits the last.
-        k: How many elements a top-k op or `top_logprobs` takes, or the length of
-             `penalize`'s history.
+        k: How many elements a top-k op, `top_logprobs` or `route` takes, or the length of
+            `penalize`'s history.
 
     Returns:
         `Cost(ops, bytes)`: results x (length - 1) x a step's cost, and the input plus the outputs.
@@ -65,14 +66,14 @@ def cost(
     length = prod(sizes[axis] for axis in axes)
     results = prod(size for axis, size in enumerate(sizes) if axis not in axes)
 
-    if (op.startswith(("top", "argtop", "penalize"))) == (k is None):
+    if (op.startswith(("top", "argtop", "penalize", "route"))) == (k is None):
         raise ValueError(f"[cost] {op} {'needs a' if k is None else 'takes no'} k.")
     chosen = 1 if k is None else integer("cost", "k", k)
     if op == "penalize" and chosen >= 0:
         return Cost(results * chosen * _STEPS[op], results * (2 * length * dtype.size + 4 * chosen))
     if k is not None and not 0 <= chosen <= length:
         raise ValueError(f"[cost] k must be from 0 to {length} but got {k}.")
-    step = _STEPS[op] * chosen + (_STEPS["logsumexp"] if op == "top_logprobs" else 0)
+    step = _STEPS[op] * chosen + (_STEPS["logsumexp"] if op in ("top_logprobs", "route") else 0)
     return Cost(
         results * max(length - 1, 0) * step,
         results * (length * dtype.size + chosen * _result_bytes(op, dtype)),
@@ -80,7 +81,7 @@ def cost(
 
 
 def _result_bytes(op: str, dtype: mx.Dtype) -> int:
-    if op.endswith("with_indices"):
+    if op.endswith("with_indices") or op == "route":
         return 4 + dtype.size
     if "arg" in op or op in _ON_LOGITS:
         return 8 if op.endswith("logprobs") else 4

@@ -2,6 +2,7 @@
 
 import mlx.core as mx
 
+from ._backends import device_type
 from ._core.arguments import (
     check_array,
     check_real,
@@ -9,8 +10,7 @@ from ._core.arguments import (
     integer,
     refuse_shapeless,
 )
-from ._core.requests import Stream
-from ._dispatch import on_stream
+from ._core.requests import Stream, on_stream
 from .argreduce import ValuesAndIndices
 from .reduce import logsumexp
 from .topk import topk_with_indices
@@ -40,7 +40,8 @@ def top_logprobs(
     (axis,) = indexed_axes(op, logits.shape, integer(op, "axis", axis))
     if not 0 <= integer(op, "n", n) <= logits.shape[axis]:
         raise ValueError(f"[{op}] n must be from 0 to {logits.shape[axis]} but got {n}.")
-    with on_stream(op, stream):
+    device_type(op, stream)
+    with on_stream(stream):
         values, tokens = topk_with_indices(logits, n, axis)
         if logits.size:
             wide = mx.float64 if logits.dtype == mx.float64 else mx.float32

@@ -10,8 +10,16 @@ from ._backends.gpu import GpuBackend
 from ._core.arguments import check_real, integer, per_row, refuse_shapeless
 from ._core.dtypes import FLOAT32_MAX
 from ._core.mlx_quirks import replayed, tracing
-from ._core.requests import MAX_LENGTH, PENALTY_SETTINGS, Function, Shape, Stream, with_numbers
-from ._dispatch import Call, on_stream, prepared
+from ._core.requests import (
+    MAX_LENGTH,
+    PENALTY_SETTINGS,
+    Function,
+    Shape,
+    Stream,
+    on_stream,
+    with_numbers,
+)
+from ._dispatch import Call, prepared
 from .topk import topk_with_indices
 
 # One would do, but this many keep the rows aligned for wide loads.
@@ -90,7 +98,7 @@ def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
 
     def run(logits: mx.array, history: mx.array, *arrays: mx.array) -> list[mx.array]:
         refuse_shapeless(op, "This op")
-        with on_stream(op, stream):
+        with on_stream(stream):
             columns = [
                 per_row(op, name, array, rows, PENALTY_SETTINGS[name], None)
                 for name, array in zip(array_names, arrays, strict=True)

@@ -1,14 +1,18 @@
 // The Python binding. Each method of Engine turns a request of _core/requests.py into a function.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <map>
+#include <optional>
 
+#include "ragged.h"
 #include "reductions.h"
+#include "router.h"
 #include "sampler.h"
 #include "searches.h"
 
@@ -49,10 +53,45 @@ nb::object arg_reduction(Engine engine, nb::handle request, nb::handle format,
 
 nb::object top_k_request(Engine engine, nb::handle request, nb::handle format,
                          mx::StreamOrDevice stream) {
-  const Search search = {axes_of(request), ordering_of(format, field<bool>(request, "largest")),
-                         field<bool>(request, "with_values")};
-  const TopK top = {search, field<int>(request, "k"), field<bool>(request, "ties_last")};
-  return function_of(engine, top, stream);
+  const Search search = {
+      axes_of(request),
+      ordering_of(format, field<bool>(request, "largest"), field<bool>(request, "skip_nan")),
+      field<bool>(request, "with_values")};
+  const TopK top = {search, field<int>(request, "k"), field<bool>(request, "ties_last"),
+                    field<bool>(request, "sorted")};
+  if (!field<bool>(request, "with_lengths")) return function_of(engine, top, stream);
+  return nb::cpp_function([=](const mx::array& a, const mx::array& lengths) {
+    return RaggedTopKPrimitive::apply(engine, a, lengths, top, mx::to_stream(stream));
+  });
+}
+
+nb::object routing_request(Engine engine, nb::handle request, nb::handle,
+                           mx::StreamOrDevice stream) {
+  static const std::map<std::string, Score> scores = {{"softmax", Score::kSoftmax},
+                                                      {"sigmoid", Score::kSigmoid},
+                                                      {"chosen_softmax", Score::kChosenSoftmax}};
+  const auto score = field<std::optional<std::string>>(request, "score");
+  const auto dtype = field<mx::Dtype>(request, "dtype");
+  const Routing routing = {.k = field<int64_t>(request, "k"),
+                           .score = score ? scores.at(*score) : Score::kLogits,
+                           .format = format_of(dtype),
+                           .score_format = format_of(field<mx::Dtype>(request, "score_dtype")),
+                           .choice_format = format_of(field<mx::Dtype>(request, "choice_dtype")),
+                           .step_format = format_of(field<mx::Dtype>(request, "step_dtype")),
+                           .groups = field<int64_t>(request, "groups"),
+                           .keep_groups = field<int64_t>(request, "keep_groups"),
+                           .normalize = field<bool>(request, "normalize"),
+                           .ties_last = field<bool>(request, "ties_last"),
+                           .group_ties_last = field<bool>(request, "group_ties_last"),
+                           .worst_first = field<bool>(request, "worst_first"),
+                           .groups_by_best = field<bool>(request, "groups_by_best"),
+                           .drops_to_zero = field<bool>(request, "drops_to_zero"),
+                           .scale = field<float>(request, "scale"),
+                           .epsilon = field<float>(request, "epsilon")};
+  return nb::cpp_function([=](nb::args arrays) {
+    return RoutePrimitive::apply(engine, nb::cast<Arrays>(arrays), routing, dtype,
+                                 mx::to_stream(stream));
+  });
 }
 
 nb::object reduction(Engine engine, nb::handle request, nb::handle format,
@@ -118,5 +157,6 @@ NB_MODULE(_native, m) {
       .def("ArgReduction", arg_reduction, "request"_a, "format"_a, "stream"_a.none())
       .def("TopK", top_k_request, "request"_a, "format"_a, "stream"_a.none())
       .def("Reduction", reduction, "request"_a, "format"_a, "stream"_a.none())
+      .def("Routing", routing_request, "request"_a, "format"_a, "stream"_a.none())
       .def("Sampling", sampling, "request"_a, "format"_a, "stream"_a.none());
 }

@@ -75,6 +75,7 @@ struct TopK : Search {
 
   int k;
   bool ties_last;
+  bool sorted;
 
   bool operator==(const TopK&) const = default;
 
@@ -94,8 +95,10 @@ struct TopK : Search {
     return mx::moveaxis(take(a, mx::moveaxis(indices, axes[0], -1, s), s), -1, axes[0], s);
   }
 
-  auto task(const Engine& engine, const mx::array& a, const mx::array& indices) const {
-    const Selection selection = {k, indices.strides(axes[0]), ties_last};
+  auto task(const Engine& engine, const mx::array& a, const mx::array& indices,
+            const int32_t* lengths = nullptr) const {
+    const Selection selection = {k,       indices.strides(axes[0]), ties_last, sorted,
+                                 lengths, a.dtype() == mx::bool_};
     return std::bind_front(top_k, engine, ordering, layout_of(a, axes, k), selection);
   }
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "../reduce/operation.h"
+#include "../routing/router.h"
 #include "../sampling/draw.h"
 #include "../topk/shortlist.h"
 #include "order.h"
@@ -41,10 +42,10 @@ struct Kernels {
 
   // Top-k.
   void (*top_lanes)(const ArgredOrder<Word>&, const Panel<Word>&, int64_t k, bool ties_last,
-                    Rankings);
+                    const uint32_t* lengths, Rankings);
   void (*admit)(const ArgredOrder<Word>&, const Piece<Word>&, const Workspace<Word>&,
                 Shortlist<Key>&);
-  Entries<Key> (*rank)(Shortlist<Key>&, Entries<Key> spare);
+  Entries<Key> (*rank)(Shortlist<Key>&, bool sorted, Entries<Key> spare);
   void (*pack_panel)(const Panel<Word>&, Word* target, int64_t pitch);
 
   SamplerKernels<Word> sampler;
@@ -54,6 +55,7 @@ struct Isa {
   const char* name;
   int vector_bytes;
   std::tuple<Kernels<uint8_t>, Kernels<uint16_t>, Kernels<uint32_t>, Kernels<uint64_t>> kernels;
+  RouterKernels router;
 };
 
 // The instruction sets that this processor runs, widest first.

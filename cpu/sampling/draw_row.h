@@ -25,7 +25,7 @@ Logits<Word> best_few(const ArgredOrder<Word>& order, const Logits<Word>& row, i
   admit<Word>(order, {row.data, row.length, 0, ties_last}, workspace, list);
   // One vector is ranked without a branch, which is faster than bisecting it.
   if (list.count <= kLanes<WideKey<Word>>) {
-    const auto ranked = rank(list, workspace.spare);
+    const auto ranked = rank(list, true, workspace.spare);
     store(list.entries.keys, load<Vector<WideKey<Word>>>(ranked.keys));
     store(list.entries.indices, load<Vector<uint32_t>>(ranked.indices));
   } else {

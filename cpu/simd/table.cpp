@@ -5,6 +5,7 @@
 #include "../argreduce/long_rows.h"
 #include "../argreduce/short_rows.h"
 #include "../reduce/traversals.h"
+#include "../routing/scores.h"
 #include "../runtime/isa.h"
 #include "../sampling/draw_lanes.h"
 #include "../sampling/draw_row.h"
@@ -42,6 +43,7 @@ extern constinit const Isa ARGRED_ISA = {
     ARGRED_ISA_NAME,
     kVectorBytes,
     {kKernels<uint8_t>, kKernels<uint16_t>, kKernels<uint32_t>, kKernels<uint64_t>},
+    {widen_floats, score_rows, add_bias, make_keys, weigh},
 };
 
 }  // namespace argred

@@ -53,7 +53,9 @@ ARGRED_FN uint64_t reaching(ArgredOrder<Word> order, const Word* first, Word lea
   uint64_t mask = 0;
 #pragma GCC unroll 8
   for (int lane = 0; lane < kMaskElements; lane += kLanes<Word>) {
-    mask |= true_lanes<Word>(argred_rank(order, load<Vector<Word>>(first + lane)) >= least) << lane;
+    mask |= true_lanes<Word>(argred_rank(order, load<Vector<Word>>(first + lane)) >=
+                             argred_least_rank(order, least))
+            << lane;
   }
   return mask;
 }
@@ -73,8 +75,9 @@ ARGRED_FN void collect(ArgredOrder<Word> order, Piece<Word> piece, const Word* b
 
   for (int64_t turn = 0; turn < blocks; turn++) {
     const int64_t block = in_turn(turn, blocks), base = block * kBlock;
-    const Word top = std::max(block_ranks[block * kRanks],
-                              block_ranks[std::min(block * kRanks + kRanks - 1, last_rank)]);
+    const Word top = argred_key_of_rank(
+        order, std::max(block_ranks[block * kRanks],
+                        block_ranks[std::min(block * kRanks + kRanks - 1, last_rank)]));
     const int64_t coming = in_turn(std::min(turn + kBlockLookahead, blocks - 1), blocks);
     if (block_ranks[coming * kRanks] >= list.bar) {
       for (int bytes = 0; bytes < int(kBlock * sizeof(Word)); bytes += kCacheLineBytes) {
@@ -86,7 +89,7 @@ ARGRED_FN void collect(ArgredOrder<Word> order, Piece<Word> piece, const Word* b
       if (list.count + kMaskElements > list.capacity) shorten(list, list.k);
       // Once k entries reach the bar, a later tie with it loses to them all.
       const bool full = list.count >= list.k;
-      if (full && argred_key_of_rank(order, top) <= list.bar) break;
+      if (full && top <= list.bar) break;
 
       const int64_t first = base + in_turn(done, masks) * kMaskElements;
       const int64_t start = std::min(first, piece.length - kMaskElements);
@@ -120,7 +123,9 @@ template <typename Word>
 void admit(const ArgredOrder<Word>& shared_order, const Piece<Word>& piece,
            const Workspace<Word>& workspace, Shortlist<WideKey<Word>>& list) {
   const ArgredOrder<Word> order = local_order(shared_order);
-  if (list.bar == 0 && list.count + piece.length <= list.capacity) {
+  const bool is_short = piece.length < kMaskElements;
+  if (is_short && list.count + piece.length > list.capacity) shorten(list, list.k);
+  if ((list.bar == 0 || is_short) && list.count + piece.length <= list.capacity) {
     return piece.ties_last ? collect_all<true>(order, piece, list)
                            : collect_all<false>(order, piece, list);
   }

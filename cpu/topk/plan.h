@@ -4,6 +4,7 @@
 // here a row is always read in the order of its indices.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct Span {
   int64_t end;
 
   int64_t length() const { return end - begin; }
+
+  Span below(int64_t limit) const { return {begin, std::clamp(limit, begin, end)}; }
 
   // One of `parts` nearly equal parts. The lower a part's number, the more ties it wins.
   Span part(int64_t number, int64_t parts, bool ties_last) const {

@@ -130,7 +130,11 @@ Entries<Key> sort(Entries<Key> entries, int64_t count, Entries<Key> spare) {
 }
 
 template <typename Key>
-Entries<Key> rank(Shortlist<Key>& list, Entries<Key> spare) {
+Entries<Key> rank(Shortlist<Key>& list, bool sorted, Entries<Key> spare) {
+  if (!sorted) {
+    shorten(list, list.k);
+    return list.entries;
+  }
   // Sorting a few entries too many costs less than finding which they are.
   shorten(list, std::max<int64_t>(list.k + list.k / 2, kCountedVectors * kLanes<Key>));
   return sort(list.entries, list.count, spare);

@@ -15,12 +15,13 @@ class Selector {
   using Key = WideKey<Word>;
 
   Selector(const Kernels<Word>& kernels, ArgredOrder<Word> order, const TopKPlan& plan, int64_t k,
-           bool ties_last)
+           bool ties_last, bool sorted)
       : kernels_(kernels),
         order_(order),
         plan_(plan),
         k_(k),
         ties_last_(ties_last),
+        sorted_(sorted),
         capacity_(shortlist_capacity(k, ceil_div(plan.length, plan.parts))),
         // An odd number of cache lines, so that the pieces do not share cache sets.
         packed_pitch_((ceil_div(plan.piece_length, kLineWords) | 1) * kLineWords),
@@ -29,24 +30,32 @@ class Selector {
         packed_(in_place() ? 0 : plan.strip_rows * packed_pitch_),
         lists_(plan.strip_rows) {}
 
-  // Calls `use(row, entries)` with the best of `span` in each of `count` rows, the first at `data`.
-  template <typename Use>
-  void select(const Word* data, const Word* end, int64_t count, Span span, Use use) {
+  // Calls `use(row, entries, size)` with the best of `span` in each of `count` rows, the first at
+  // `data`. `size` is k, unless `length_of(row)` cuts the span shorter.
+  template <typename Length, typename Use>
+  void select(const Word* data, const Word* end, int64_t count, Span span, Length length_of,
+              Use use) {
     const Workspace<Word> workspace = {table_[count], block_ranks_.at(0)};
+    int64_t longest = 0;
     for (int64_t row = 0; row < count; row++) {
-      lists_[row] = {table_[row], k_, capacity_};
+      lists_[row] = {table_[row], std::min(k_, span.below(length_of(row)).length()), capacity_};
+      longest = std::max(longest, length_of(row));
     }
+    span = span.below(longest);
     const int64_t pieces = ceil_div(span.length(), plan_.piece_length);
     for (int64_t number = 0; number < pieces; number++) {
       const Span piece = span.part(number, pieces, ties_last_);
       if (!in_place()) pack(data, end, count, piece);
       for (int64_t row = 0; row < count; row++) {
         const Word* first = in_place() ? data + piece.begin : packed_.at(row * packed_pitch_);
-        kernels_.admit(order_, {first, piece.length(), piece.begin, ties_last_}, workspace,
-                       lists_[row]);
+        const int64_t length = piece.below(length_of(row)).length();
+        if (length)
+          kernels_.admit(order_, {first, length, piece.begin, ties_last_}, workspace, lists_[row]);
       }
     }
-    for (int64_t row = 0; row < count; row++) use(row, kernels_.rank(lists_[row], workspace.spare));
+    for (int64_t row = 0; row < count; row++) {
+      use(row, kernels_.rank(lists_[row], sorted_, workspace.spare), lists_[row].k);
+    }
   }
 
  private:
@@ -83,7 +92,7 @@ class Selector {
   const ArgredOrder<Word> order_;
   const TopKPlan& plan_;
   const int64_t k_;
-  const bool ties_last_;
+  const bool ties_last_, sorted_;
   const int64_t capacity_;
   const int64_t packed_pitch_;
   const EntryTable<Key> table_;

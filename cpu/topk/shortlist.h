@@ -26,6 +26,8 @@ struct Entries {
   Key* keys;
   uint32_t* indices;
 
+  Entries from(int64_t first) const { return {keys + first, indices + first}; }
+
   void copy_to(Entries to, int64_t count) const {
     std::memcpy(to.keys, keys, count * sizeof(Key));
     std::memcpy(to.indices, indices, count * sizeof(uint32_t));
@@ -54,7 +56,7 @@ struct Workspace {
   Word* block_ranks;             // one for each kMinBlockBytes of a piece, rounded up
 };
 
-// Neighbouring elements of a row: all of it, or at least kMaskElements.
+// Neighbouring elements of a row. Only the first or the last to come may be under kMaskElements.
 template <typename Word>
 struct Piece {
   const Word* data;

@@ -49,9 +49,24 @@ auto inserter_for(int64_t k) {
   return insert_all<K, Word>;
 }
 
+// With later ties first, the filling past a line's `length` beats the line's own elements of the
+// lowest key. Those then take its places among the `count` best. The arrays start at the line's
+// lane.
+template <typename Word>
+void replace_filling(ArgredOrder<Word> order, const Word* elements, int64_t length, int64_t count,
+                     Word* best) {
+  for (int64_t place = 0, next = length; place < count; place++) {
+    if (next == length && int64_t(best[place * kLanes<Word>]) < length) continue;
+    do next--;
+    while (argred_key(order, elements[next * kLanes<Word>]) != order.floor);
+    best[place * kLanes<Word>] = Word(next);
+  }
+}
+
+// `lengths` has one for each line, or is null. Results past a line's length mean nothing.
 template <typename Word>
 void top_lanes(const ArgredOrder<Word>& order, const Panel<Word>& panel, int64_t k, bool ties_last,
-               Rankings rankings) {
+               const uint32_t* lengths, Rankings rankings) {
   alignas(kVectorBytes) Word elements[kMaxLaneLength * kLanes<Word>];
   alignas(kVectorBytes) Word best[kMaxLaneK * kLanes<Word>];
   const auto insert = inserter_for<Word>(k);
@@ -61,7 +76,17 @@ void top_lanes(const ArgredOrder<Word>& order, const Panel<Word>& panel, int64_t
     // Lanes run across the lines, so the panel's two axes change places.
     pack_panel<Word>({panel.at(first, 0), panel.length, panel.step, count, panel.pitch, panel.end},
                      elements, kLanes<Word>);
+    for (int64_t lane = 0; lengths && lane < count; lane++) {
+      // Where NaN is skipped, that has the lowest key.
+      const Word filling = order.floor ? order.magnitude : order.worst;
+      for (int64_t i = lengths[first + lane]; i < panel.length; i++)
+        elements[i * kLanes<Word> + lane] = filling;
+    }
     insert(order, elements, panel.length, ties_last, best);
+    for (int64_t lane = 0; lengths && ties_last && lane < count; lane++) {
+      const int64_t length = lengths[first + lane];
+      replace_filling(order, elements + lane, length, std::min(k, length), best + lane);
+    }
     for (int64_t place = 0; place < k; place++) {
       uint32_t* const indices = rankings.indices + first * rankings.pitch + place * rankings.step;
       for (int64_t lane = 0; lane < count; lane++) {

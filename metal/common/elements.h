@@ -30,7 +30,9 @@ struct ArgredElements {
   static ARGRED_FN Bits with_key(Word key) {
     const Word rise = key - order().bias;
     if (ARGRED_KIND != ARGRED_FLOAT) return narrow(ARGRED_LARGEST ? rise : Word(0) - rise);
-    if (key == order().ceiling) return narrow(order().magnitude);  // a quiet NaN
+    if (ARGRED_SKIP_NAN ? key <= order().floor : key == order().ceiling) {
+      return narrow(order().magnitude);  // a quiet NaN
+    }
     const Word sign = ~(~Word(0) >> 1), number = ARGRED_LARGEST ? rise : Word(0) - rise;
     return narrow((number & sign) != 0 ? sign | (Word(0) - number) : number);
   }
@@ -50,14 +52,14 @@ struct ArgredElements {
     return argred_key_of_rank(order(), top);
   }
 
-  // One bit for each element of `pack` whose key is at least `key`, where NaN is not skipped.
+  // One bit for each element of `pack` whose key is at least `key`.
   static ARGRED_FN uint32_t reaching(Pack pack, Word key) {
     if (sizeof(Bits) < 4 && best_key(pack) < key) return 0;
     uint32_t places = 0;
     ARGRED_UNROLL
     for (int position = 0; position < ARGRED_PACK_LENGTH; position++) {
       const Word rank = argred_rank(order(), widen(argred_element(pack, position)));
-      if (rank >= key) places |= 1u << position;
+      if (rank >= argred_least_rank(order(), key)) places |= 1u << position;
     }
     return places;
   }

@@ -65,6 +65,12 @@ ARGRED_FN Words argred_key_of_rank(ArgredOrder<Word> order, Words rank) {
   return raised > order.ceiling ? order.ceiling : raised;
 }
 
+// The least rank whose key is at least `key`.
+template <typename Word>
+ARGRED_FN Word argred_least_rank(ArgredOrder<Word> order, Word key) {
+  return key > order.floor ? key : Word(0);
+}
+
 template <typename Word, typename Words>
 ARGRED_FN Words argred_key(ArgredOrder<Word> order, Words bits) {
   return argred_key_of_rank(order, argred_rank(order, bits));

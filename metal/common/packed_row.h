@@ -20,9 +20,10 @@ struct ArgredRowPack {
   uint32_t first;
 };
 
+// The first `length` elements of the row at `start`.
 template <typename Pointer>
-ARGRED_FN ArgredPackedRow<Pointer> argred_packed_row(Pointer start, ArgredReduced axes) {
-  const uint32_t length = argred_count<uint32_t>(axes);
+ARGRED_FN ArgredPackedRow<Pointer> argred_packed_row(Pointer start, ArgredReduced axes,
+                                                     uint32_t length) {
   if (!argred_is_contiguous(argred_line(axes)) || length < ARGRED_PACK_LENGTH)
     return {start, axes, 0, length, 0};
   const uint32_t lead = (0u - argred_until_aligned<ARGRED_PACK_LENGTH>(start)) % ARGRED_PACK_LENGTH;
@@ -32,6 +33,23 @@ ARGRED_FN ArgredPackedRow<Pointer> argred_packed_row(Pointer start, ArgredReduce
 template <typename Pointer>
 ARGRED_FN uint32_t argred_pack_count(ArgredPackedRow<Pointer> row) {
   return (row.lead + row.length + ARGRED_PACK_LENGTH - 1) / ARGRED_PACK_LENGTH;
+}
+
+// One bit for each place of a pack that lies within a row of `length`.
+ARGRED_FN uint32_t argred_places_in_row(ArgredRowPack item, uint32_t length) {
+  const uint32_t before = item.first < length ? 0u : 0u - item.first;
+  return (1u << min(length - item.first, uint32_t(ARGRED_PACK_LENGTH))) - (1u << before);
+}
+
+// The best key of a pack that one load reads, and the highest of all keys for any other.
+template <typename Pointer>
+ARGRED_FN ArgredElements::Word argred_key_bound(ArgredPackedRow<Pointer> row, uint32_t pack) {
+  const uint32_t first = pack * ARGRED_PACK_LENGTH - row.lead;
+  const bool wide = first < row.wide_end;
+  ArgredElements::Pack loaded = {{0, 0, 0, 0}};
+  if (wide)
+    loaded = argred_load<ArgredElements::Bits, ARGRED_PACK_LENGTH, false>(row.start + first);
+  return wide ? ArgredElements::best_key(loaded) : ~ArgredElements::Word(0);
 }
 
 // Places outside the row repeat an element of the same pack, which leaves its best key as it is.

@@ -90,6 +90,8 @@ ARGRED_FN float argred_fast_log2(float number) {
   return number;
 }
 
+ARGRED_FN float argred_exp(float exponent) { return expf(exponent); }
+
 ARGRED_FN float argred_log(float number) { return log(number); }
 
 ARGRED_FN float argred_log2(float number) { return log2(number); }

@@ -117,6 +117,8 @@ ARGRED_FN uint16_t argred_bits_of_half(float number) { return as_type<uint16_t>(
 
 ARGRED_FN float argred_fast_exp2(float exponent) { return fast::exp2(exponent); }
 
+ARGRED_FN float argred_exp(float exponent) { return precise::exp(exponent); }
+
 // If one is NaN, these give the other. Metal's plain `fmax` and `max` may be the fast ones even in
 // safe math mode, and the compiler then assumes that no argument is infinite.
 ARGRED_FN float argred_greater(float a, float b) { return precise::fmax(a, b); }

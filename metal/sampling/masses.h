@@ -42,12 +42,17 @@ struct ArgredMassAbove {
   ARGRED_FN void take(ArgredRowPack item) ARGRED_THREAD {
     const ArgredDrops drops =
         argred_drops(item, filters.length, filters.best, filters.sampler.gain);
+    // As signed integers, bits compare rightly with a floor of 0 or more. With a negative one they
+    // do once all but their sign are flipped.
+    const ArgredWord floor =
+        ArgredElements::widen(ArgredElements::with_key(filters.lowest_key - 1));
+    const ArgredWord flip = int32_t(floor) < 0 ? 0x7fffffffu : 0u;
     float sum = 0;
     ARGRED_UNROLL
     for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
       const ArgredWord bits = ArgredElements::widen(argred_element(item.pack, place));
       const float weight = argred_fast_exp2(drops.at[place] * filters.sampler.filter_scale);
-      if (argred_rank(ArgredElements::order(), bits) >= filters.lowest_key) sum += weight;
+      if (int32_t(bits ^ flip) > int32_t(floor ^ flip)) sum += weight;
       total += weight;
     }
     mass += filters.fixed(sum);

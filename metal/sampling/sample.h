@@ -4,34 +4,24 @@
 // nucleus.
 #pragma once
 
-#include "../sort/bin_sort.h"
-#include "../topk/select.h"
+#include "top_k.h"
 #include "top_p.h"
 
-template <typename Pointer>
-ARGRED_FN ArgredCandidates<Pointer, ARGRED_THREADGROUP uint32_t*> argred_whole_row(
-    ArgredPackedRow<Pointer> row, bool ties_last, ArgredSharedBuffers buffers) {
-  return {row, ties_last, argred_pack_count(row), false, buffers.tiles, 0, false};
-}
+// The listed token with the best score, or if `by_logit` with the best logit.
+struct ArgredListedPick {
+  ArgredFilters filters;
+  bool by_logit;
+  ArgredPick pick;
 
-// The k-th best entry. Up to ARGRED_LISTED_K, the buffers are left with the best k in order.
-template <typename Pointer>
-ARGRED_FN ArgredEntry argred_kth(ArgredTiledRow<Pointer> tiled, uint32_t k, bool ties_last,
-                                 ArgredSharedBuffers buffers, ArgredGroup group) {
-  if (k > ARGRED_LISTED_K) {
-    const auto candidates = argred_whole_row(tiled.row, ties_last, buffers);
-    argred_barrier();
-    argred_clear_bins(group);
-    return argred_threshold(candidates, argred_estimate(candidates, k, k, group).range, k, k,
-                            group);
+  ARGRED_FN void take(ArgredEntry entry, uint32_t index) ARGRED_THREAD {
+    const uint64_t rank = argred_join(entry.key, ~index);
+    if (!by_logit) {
+      pick = filters.better_pick(pick, ArgredElements::with_key(entry.key), index);
+    } else if (rank > pick.rank) {
+      pick = ArgredPick{rank, entry.key, 0};
+    }
   }
-  const ArgredTopK top = {k, tiled.row.length, ties_last, true,
-                          argred_trailing_zeros(ARGRED_TILE_PACKS)};
-  const uint32_t count = argred_select(
-      tiled.row, tiled.best, top, argred_shared_buffers(buffers.entries, buffers.tiles, k), group);
-  argred_sort(buffers.entries, count, top.length, group);
-  return buffers.entries[k - 1];
-}
+};
 
 template <typename Pointer>
 ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler sampler,
@@ -49,45 +39,36 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   // If min_p would leave fewer than min_tokens, those take the place of both it and top_k. mlx-lm
   // picks them with later ties first. One loop serves both, so that the selection is compiled once.
   uint32_t k = sampler.greedy ? 1u : sampler.top_k;
+  ArgredList list = {buffers.entries, 0, length, false};
   filters.ties_last = sampler.min_tokens > 1 && !sampler.greedy;
   ARGRED_NO_UNROLL
   while (filters.ties_last || k > 0) {
     const uint32_t wanted = filters.ties_last ? sampler.min_tokens : k;
-    const ArgredEntry floor = argred_kth(tiled, wanted, filters.ties_last, buffers, group);
-    if (wanted <= ARGRED_LISTED_K) filters.best = argred_logit(buffers.entries[0].key);
+    const ArgredKth kth = argred_kth(tiled, wanted, filters.ties_last, buffers, group);
+    filters.best = argred_logit(kth.best);
+    list = kth.list;
     if (filters.ties_last) {
       filters.ties_last =
-          argred_is_finite(filters.best) && !filters.within_min_p(argred_logit(floor.key));
+          argred_is_finite(filters.best) && !filters.within_min_p(argred_logit(kth.floor.key));
       if (!filters.ties_last) continue;
       filters.lowest_exponent = ARGRED_MINUS_INFINITY;
     }
-    filters.top_k_floor = floor;
+    filters.top_k_floor = kth.floor;
     k = wanted;
     break;
   }
 
-  // With a small top_k the kept tokens are listed, one in each thread. Threads past the k-th hold
-  // the last token again, and add nothing to the mass.
   const bool listed = k > 0 && k <= ARGRED_LISTED_K;
-  ArgredEntry mine = {0, 0};
-  ArgredPick pick = {0, 0, 0};
-  if (listed) {
-    mine = buffers.entries[min(group.me, k - 1)];
-    const ArgredEntry first = buffers.entries[0];
-    pick = ArgredPick{~argred_mirror(first.tie, length, false), first.key, 0};
-  }
-  if (!argred_is_finite(filters.best)) return {~uint32_t(pick.rank), ARGRED_NAN};
-  const uint32_t index = argred_mirror(mine.tie, length, filters.ties_last);
-  const ArgredTopKMass nothing = {filters, 0};
-  ArgredTopKMass own = nothing;
-  if (listed && group.me < k) own.take(mine, index);
+  sampler.greedy = sampler.greedy || !argred_is_finite(filters.best);
 
   ArgredNucleus nucleus = {0, 0};
   if (sampler.top_p < 1 && !sampler.greedy) {
     const bool whole_row = k == 0 || sampler.filter_first;
-    if (!whole_row && !listed) {
-      own = argred_scan(argred_whole_row(tiled.row, false, buffers), filters.top_k_floor.key,
-                        nothing, group.me);
+    ArgredTopKMass own = {filters, 0};
+    if (!whole_row) {
+      own = listed ? argred_scan(list, 0, own, group.me)
+                   : argred_scan(argred_whole_row(tiled.row, false, buffers),
+                                 filters.top_k_floor.key, own, group.me);
     }
     const float mass = float(whole_row ? argred_row_mass(tiled, ARGRED_FILTER_MASS,
                                                          sampler.filter_scale, filters, exchange)
@@ -97,19 +78,21 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
                             whole_row ? mass * (1.001f - sampler.top_p) : -ARGRED_MINUS_INFINITY};
   }
 
+  ArgredPick pick = {0, 0, 0};
   ARGRED_NO_UNROLL
-  for (bool accepted = sampler.greedy; !accepted;) {
-    const ArgredPick none = {0, 0, 0};
-    pick = listed
-               ? argred_group_best(
-                     filters.better_pick(none, ArgredElements::with_key(mine.key), index), exchange)
-               : argred_draw_from_tiles(tiled, filters, exchange);
-    if (argred_is_sure(pick, filters)) break;
+  for (bool accepted = false; !accepted;) {
+    const ArgredListedPick none = {filters, sampler.greedy, {0, 0, 0}};
+    pick = listed ? argred_group_best(argred_scan(list, 0, none, group.me).pick, exchange)
+                  : argred_draw_from_tiles(tiled, filters, exchange);
+    if (sampler.greedy || argred_is_sure(pick, filters)) break;
     filters.lowest_key = pick.key + 1;
-    accepted = listed ? float(argred_group_sum(mine.key > pick.key ? own.mass : uint64_t(0),
-                                               exchange)) < nucleus.inside
-                      : argred_is_in_nucleus(tiled, filters, nucleus, buffers.tiles, exchange);
+    const ArgredTopKMass above = {filters, 0};
+    accepted = listed
+                   ? float(argred_group_sum(argred_scan(list, 0, above, group.me).mass, exchange)) <
+                         nucleus.inside
+                   : argred_is_in_nucleus(tiled, filters, nucleus, buffers.tiles, exchange);
   }
+  if (!argred_is_finite(filters.best)) return {~uint32_t(pick.rank), ARGRED_NAN};
 
   ArgredToken token = {~uint32_t(pick.rank), 0};
   if (ARGRED_LOGPROBS) {

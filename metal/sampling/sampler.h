@@ -19,7 +19,7 @@
 #define ARGRED_STATS (2 + ARGRED_LOGPROBS)
 
 // Up to this top_k, the second launch selects the tokens first and needs no score bounds.
-#define ARGRED_LISTED_K 256u
+#define ARGRED_LISTED_K 1024u
 
 struct ArgredSampler {
   ArgredSeed seed;
@@ -86,7 +86,7 @@ ARGRED_FN float argred_noise_bound(uint32_t hash) {
 // A row whose packs begin at index 0. Wide loads need it aligned.
 template <typename Pointer>
 ARGRED_FN ArgredPackedRow<Pointer> argred_row_from_zero(Pointer start, ArgredReduced axes) {
-  const ArgredPackedRow<Pointer> row = argred_packed_row(start, axes);
+  const ArgredPackedRow<Pointer> row = argred_packed_row(start, axes, argred_count<uint32_t>(axes));
   return {start, axes, 0, row.length, row.lead == 0 ? row.wide_end : 0u};
 }
 

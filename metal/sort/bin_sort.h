@@ -1,32 +1,13 @@
 // The last step of a selection: sorting what it left in threadgroup memory.
 #pragma once
 
+#include "counting_sort.h"
 #include "histogram.h"
 #include "merge_sort.h"
 
 // Each entry is compared with the others in its bin, so a fuller bin than this makes merging
 // faster.
 #define ARGRED_CROWDED_BIN 64
-
-// Few entries: each one's place is the number of better ones, which several lanes count together.
-ARGRED_FN void argred_sort_by_counting(ARGRED_THREADGROUP ArgredEntry* entries, uint32_t count,
-                                       uint32_t me) {
-  const uint32_t spare_bits = argred_trailing_zeros(ARGRED_THREADS) - argred_bit_length(count - 1);
-  const uint32_t lane_bits = min(spare_bits, 3u);
-  const uint32_t lanes = 1u << lane_bits, place = me >> lane_bits;
-  const ArgredEntry mine = entries[min(place, count - 1)];
-  uint32_t better = 0;
-  if (place < count) {
-    ARGRED_NO_UNROLL
-    for (uint32_t other = me & (lanes - 1); other < count; other += lanes) {
-      better += argred_better(entries[other], mine) ? 1u : 0u;
-    }
-  }
-  better = argred_team_sum(better, argred_team(lanes, me));
-  argred_barrier();
-  if (place < count && (me & (lanes - 1)) == 0) entries[better] = mine;
-  argred_barrier();
-}
 
 // How far an entry lies above the lowest key. The tie counts where there is room for it, which
 // spreads the equal keys of a narrow dtype over several bins.
@@ -102,7 +83,7 @@ ARGRED_FN bool argred_sort_by_bins(ARGRED_THREADGROUP ArgredEntry* entries, uint
 // On an H100, 2300 entries of noise take a third as long by bins as by merging.
 ARGRED_FN void argred_sort(ARGRED_THREADGROUP ArgredEntry* entries, uint32_t count, uint32_t length,
                            ArgredGroup group) {
-  if (count <= min(uint32_t(ARGRED_THREADS / 4), 128u)) {
+  if (argred_are_few(count)) {
     argred_sort_by_counting(entries, count, group.me);
   } else if (!argred_sort_by_bins(entries, count, length, group)) {
     argred_sort_by_merging(entries, count, group.me);

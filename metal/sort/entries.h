@@ -22,9 +22,10 @@ struct ArgredTopK {
   uint32_t tile_bits;
 };
 
+// A row that is shorter than the k asked for gives all that it has.
 ARGRED_FN ArgredTopK argred_top_k(const ARGRED_CONSTANT ArgredTopKSettings* settings,
-                                  ArgredReduced reduced) {
-  return {uint32_t(settings->k), argred_count<uint32_t>(reduced), settings->ties_last != 0,
+                                  uint32_t length) {
+  return {min(uint32_t(settings->k), length), length, settings->ties_last != 0,
           settings->has_tiles != 0, uint32_t(settings->tile_bits)};
 }
 
@@ -45,19 +46,4 @@ ARGRED_FN bool argred_better(ArgredEntry a, ArgredEntry b) {
   if (sizeof(ArgredWord) == 8) return a.key > b.key || (a.key == b.key && a.tie > b.tie);
   return argred_join(uint32_t(a.key), uint32_t(a.tie)) >
          argred_join(uint32_t(b.key), uint32_t(b.tie));
-}
-
-// Writes one result. Values are read again, because a key drops NaN's payload and zero's sign.
-template <typename Pointer>
-ARGRED_FN void argred_store_choice(uint32_t index, uint64_t output, Pointer, ArgredReduced,
-                                   ARGRED_DEVICE uint32_t* indices) {
-  indices[output] = index;
-}
-
-template <typename Pointer, typename Value>
-ARGRED_FN void argred_store_choice(uint32_t index, uint64_t output, Pointer row, ArgredReduced axes,
-                                   ARGRED_DEVICE uint32_t* indices, ARGRED_DEVICE Value* values) {
-  indices[output] = index;
-  ((ARGRED_DEVICE ArgredElements::Bits*)values)[argred_index(output)] =
-      row[argred_offset(axes, index)];
 }

@@ -61,6 +61,15 @@ ARGRED_FN uint32_t argred_bin_shift(Offset span) {
   return argred_bit_length(span >> ARGRED_BIN_BITS);
 }
 
+// The sum of `mine` over the threads before this one.
+ARGRED_FN uint32_t argred_count_before(uint32_t mine, ArgredGroup group) {
+  const uint32_t through_me = argred_simd_running_sum(mine);
+  if (group.lane == ARGRED_SIMD_SIZE - 1) group.counts[group.simdgroup] = through_me;
+  argred_barrier();
+  return through_me - mine +
+         argred_simd_sum(group.lane < group.simdgroup ? group.counts[group.lane] : 0u);
+}
+
 // The bins that one thread tallies, from the highest down.
 struct ArgredTally {
   uint32_t highest;
@@ -79,11 +88,7 @@ ARGRED_FN ArgredTally argred_tally(ArgredGroup group) {
     argred_counter_write(group.bins + (tally.highest - i), 0);
     tally.total += tally.counts[i];
   }
-  const uint32_t through_me = argred_simd_running_sum(tally.total);
-  if (group.lane == ARGRED_SIMD_SIZE - 1) group.counts[group.simdgroup] = through_me;
-  argred_barrier();
-  tally.above = argred_simd_sum(group.lane < group.simdgroup ? group.counts[group.lane] : 0u);
-  tally.above += through_me - tally.total;
+  tally.above = argred_count_before(tally.total, group);
   return tally;
 }
 

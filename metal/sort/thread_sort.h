@@ -12,12 +12,12 @@ ARGRED_FN ArgredEntry argred_choose(bool first, ArgredEntry a, ArgredEntry b) {
   return {first ? a.tie : b.tie, first ? a.key : b.key};
 }
 
-// Batcher's odd-even merge network, for up to 16 entries. The best comes first.
+// Batcher's odd-even merge network, for up to 32 entries. The best comes first.
 ARGRED_FN ArgredItems argred_thread_sort(ArgredItems items) {
   ARGRED_UNROLL
-  for (int level = 0; level < 4; level++) {
+  for (int level = 0; level < (ARGRED_ITEMS > 16 ? 5 : 4); level++) {
     ARGRED_UNROLL
-    for (int round = 0; round < 4; round++) {
+    for (int round = 0; round < (ARGRED_ITEMS > 16 ? 5 : 4); round++) {
       ARGRED_UNROLL
       for (int i = 0; i < ARGRED_ITEMS; i++) {
         const int gap = (1 << level) >> round;

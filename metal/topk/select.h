@@ -24,7 +24,7 @@ ARGRED_FN ArgredSharedBuffers argred_shared_buffers(ARGRED_THREADGROUP ArgredEnt
           min(argred_with_slack(k), uint32_t(ARGRED_MAX_TILES))};
 }
 
-// Counts the entries that reach `floor`, and keeps them while there is buffers.
+// Counts the entries that reach `floor`, and keeps them while there is room.
 template <typename Buffers>
 struct ArgredCollector {
   Buffers buffers;
@@ -57,7 +57,10 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
   argred_clear_bins(group);
   const uint32_t tiles = ((argred_pack_count(row) - 1) >> top.tile_bits) + 1;
   ArgredCollector<ArgredBuffers<Entries, List>> collector = {
-      buffers, top.has_tiles && tiles > buffers.max_tiles, {0, 0}, group.bins + ARGRED_BINS};
+      buffers,
+      top.has_tiles && tiles > buffers.max_tiles && buffers.max_tiles >= top.k,
+      {0, 0},
+      group.bins + ARGRED_BINS};
   Candidates candidates = {row, top.ties_last, 0, false, buffers.tiles, top.tile_bits, false};
   // The tiles' best are aligned and padded, so wide loads read them all.
   if (collector.among_tiles) {
@@ -81,8 +84,8 @@ ARGRED_FN uint32_t argred_select(ArgredPackedRow<Pointer> row, Pointer tile_best
   for (;; collector.counter++) {
     collector.floor = ArgredEntry{0, estimate.range.low};
     if (!estimate.tight) {
-      collector.floor =
-          argred_threshold(candidates, estimate.range, top.k, collector.limit(), group);
+      collector.floor = argred_threshold(candidates, candidates.row.length, estimate.range, top.k,
+                                         collector.limit(), group);
     }
     argred_scan(candidates, collector.floor.key, collector, group.me);
     argred_barrier_for(buffers.entries);

@@ -3,18 +3,15 @@
 // large for threadgroup memory: it leaves `selected` entries on the device, padded with zeros, for
 // sort_runs.metal.
 #include "../sort/bin_sort.h"
+#include "results.h"
 #include "select.h"
 
-const ArgredLayout layout = argred_layout(&x_shape[0], &x_strides[0]);
-const auto settings = argred_cast<ArgredTopKSettings>(&carrier_strides[0]);
-const ArgredTopK top = argred_top_k(settings, layout.reduced);
-const ARGRED_COUNT row =
-    argred_group_number<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
-if (row >= argred_count<ARGRED_COUNT>(layout.kept)) return;
+#include "group_row.inc"
+
+#include "row.inc"
 
 #include "../sort/histogram.inc"
 
-const auto start = argred_elements<ArgredElements::Bits>(x) + argred_offset(layout.kept, row);
 const auto tile_best = argred_elements<ArgredElements::Bits>(best) + int64_t(row) * best_strides[0];
 
 #if ARGRED_SORTS
@@ -30,14 +27,15 @@ for (uint32_t i = me; i < capacity; i += ARGRED_THREADS) buffers.tiles[i] = 0;
 argred_barrier_for(buffers.tiles);
 #endif
 
-const uint32_t count =
-    argred_select(argred_packed_row(start, layout.reduced), tile_best, top, buffers, group);
+const bool is_empty = ARGRED_LENGTHS && length == 0;
+const auto packed = argred_packed_row(start, layout.reduced, length);
+const uint32_t count = is_empty ? 0u : argred_select(packed, tile_best, top, buffers, group);
 
 #if ARGRED_SORTS
-argred_sort(entries, count, top.length, group);
-for (uint32_t i = me; i < top.k; i += ARGRED_THREADS) {
-  const uint32_t index = argred_mirror(uint32_t(entries[i].tie), top.length, top.ties_last);
-  argred_store_choice(index, uint64_t(row) * top.k + i, start, layout.reduced, ARGRED_OUTPUTS);
+if (!is_empty) argred_sort(entries, count, length, group);
+for (uint32_t i = me; i < k; i += ARGRED_THREADS) {
+  const uint32_t tie = results.is_padding(i) ? 0u : uint32_t(entries[i].tie);
+  results.store(i, argred_mirror(tie, length, top.ties_last), ARGRED_OUTPUTS);
 }
 #else
 const ArgredEntry padding = {0, 0};

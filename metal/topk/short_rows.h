@@ -2,20 +2,14 @@
 // ARGRED_ITEMS entries, and then the lanes give up their best, one result at a time.
 #pragma once
 
-#include "../common/teams.h"
 #include "../sort/thread_sort.h"
+#include "team_entries.h"
 
-// A narrow key has room for the tie in its low bits, which halves the work on each entry. Ties
-// count from 1 here, so that an entry of zeros loses to every real one.
-ARGRED_FN bool argred_tie_is_folded() { return ArgredElements::padding() > 0; }
-
-ARGRED_FN ArgredEntry argred_short_entry(ArgredWord key, uint32_t tie) {
-  if (argred_tie_is_folded()) return {0, key | (tie + 1)};
-  return {tie + 1, key};
-}
-
-ARGRED_FN uint32_t argred_short_tie(ArgredEntry entry) {
-  return uint32_t(argred_tie_is_folded() ? entry.key & 0xffff : entry.tie) - 1;
+// The entry of element `index`, or one that loses to all others if that is not `real`.
+ARGRED_FN ArgredEntry argred_item(ArgredWord key, uint32_t index, bool real, ArgredTopK top) {
+  const ArgredEntry entry =
+      argred_short_entry(key, argred_mirror(index, top.length, top.ties_last));
+  return argred_choose(real, entry, {0, 0});
 }
 
 template <typename Pointer>
@@ -24,35 +18,17 @@ ARGRED_FN ArgredItems argred_load_items(Pointer row, ArgredReduced axes, ArgredT
   ArgredElements::Bits elements[ARGRED_ITEMS];
   ARGRED_UNROLL
   for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
-    elements[i] = row[argred_offset(axes, min(i * team.lanes + team.lane, top.length - 1))];
+    const uint32_t index = i * team.lanes + team.lane;
+    elements[i] = row[argred_offset(axes, index < top.length ? index : 0u)];
   }
   ArgredItems items;
   ARGRED_UNROLL
   for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
     const uint32_t index = i * team.lanes + team.lane;
-    const uint32_t tie = argred_mirror(index, top.length, top.ties_last);
-    const ArgredEntry entry = argred_short_entry(ArgredElements::key(elements[i]), tie);
-    const bool real = index < top.length;
     items.entries[i] =
-        ArgredEntry{real ? entry.tie : ArgredWord(0), real ? entry.key : ArgredWord(0)};
+        argred_item(ArgredElements::key(elements[i]), index, index < top.length, top);
   }
   return items;
-}
-
-// Every lane gets the best entry of its team. The whole simdgroup must call this together.
-ARGRED_FN ArgredEntry argred_team_best(ArgredEntry mine, uint32_t lanes) {
-  if (lanes == ARGRED_SIMD_SIZE) {
-    const ArgredWord key = argred_simd_max(mine.key);
-    if (argred_tie_is_folded()) return {0, key};
-    return {argred_simd_max(mine.key == key ? uint32_t(mine.tie) : 0u), key};
-  }
-  ARGRED_NO_UNROLL
-  for (uint32_t mask = 1; mask < lanes; mask *= 2) {
-    ArgredEntry other = {0, argred_shuffle_xor(mine.key, mask)};
-    if (!argred_tie_is_folded()) other.tie = argred_shuffle_xor(uint32_t(mine.tie), mask);
-    if (argred_better(other, mine)) mine = other;
-  }
-  return mine;
 }
 
 ARGRED_FN ArgredItems argred_drop_first(ArgredItems items) {
@@ -60,4 +36,24 @@ ARGRED_FN ArgredItems argred_drop_first(ArgredItems items) {
   for (int i = 0; i + 1 < ARGRED_ITEMS; i++) items.entries[i] = items.entries[i + 1];
   items.entries[ARGRED_ITEMS - 1] = ArgredEntry{0, 0};
   return items;
+}
+
+// What is left of a lane's sorted items, and the index of the result that it was handed.
+struct ArgredTaken {
+  ArgredItems items;
+  uint32_t index;
+};
+
+// Takes the team's next best `results`, at most one a lane, so that it can write them together.
+// The whole simdgroup must call this together.
+ARGRED_FN ArgredTaken argred_take_best(ArgredItems items, uint32_t results, ArgredTopK top,
+                                       ArgredTeam team) {
+  uint32_t tie = 0;
+  ARGRED_NO_UNROLL
+  for (uint32_t place = 0; place < results; place++) {
+    const uint32_t best = argred_short_tie(argred_team_best(items.entries[0], team.lanes));
+    if (argred_short_tie(items.entries[0]) == best) items = argred_drop_first(items);
+    if (place == team.lane) tie = best;
+  }
+  return {items, argred_mirror(tie, top.length, top.ties_last)};
 }

@@ -1,34 +1,15 @@
-// Threadgroup: (lanes a row, rows), with at most a simdgroup a row. Threadgroups take the
-// rows in turn.
+// Top-k of rows that fit in a team's registers.
+#include "results.h"
 #include "short_rows.h"
 
-const ArgredLayout layout = argred_layout(&x_shape[0], &x_strides[0]);
-const auto settings = argred_cast<ArgredTopKSettings>(&carrier_strides[0]);
-const ArgredTopK top = argred_top_k(settings, layout.reduced);
-#include "../common/thread_index.inc"
-const ArgredTeam team = argred_team(threads_per_threadgroup.x, me);
-const ARGRED_COUNT group =
-    argred_group_number<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
-const ARGRED_COUNT row = group * threads_per_threadgroup.y + team.row;
-const bool exists = row < argred_count<ARGRED_COUNT>(layout.kept);
-const auto start = argred_elements<ArgredElements::Bits>(x) +
-                   argred_offset(layout.kept, exists ? row : ARGRED_COUNT(0));
+#include "team_row.inc"
 
-ArgredItems items = argred_thread_sort(argred_load_items(start, layout.reduced, top, team));
+#include "row.inc"
+
+ArgredTaken taken = {argred_thread_sort(argred_load_items(start, layout.reduced, top, team)), 0};
 ARGRED_NO_UNROLL
-for (uint32_t first = 0; first < top.k; first += team.lanes) {
-  // Each lane keeps one result, so that the team writes them together.
-  const uint32_t results = min(team.lanes, top.k - first);
-  uint32_t tie = 0;
-  ARGRED_NO_UNROLL
-  for (uint32_t place = 0; place < results; place++) {
-    const uint32_t best = argred_short_tie(argred_team_best(items.entries[0], team.lanes));
-    if (argred_short_tie(items.entries[0]) == best) items = argred_drop_first(items);
-    if (place == team.lane) tie = best;
-  }
-  if (exists && team.lane < results) {
-    argred_store_choice(argred_mirror(tie, top.length, top.ties_last),
-                        uint64_t(row) * top.k + first + team.lane, start, layout.reduced,
-                        ARGRED_OUTPUTS);
-  }
+for (uint32_t first = 0; first < k; first += team.lanes) {
+  taken = argred_take_best(taken.items, min(team.lanes, k - first), top, team);
+  if (exists && first + team.lane < k)
+    results.store(first + team.lane, taken.index, ARGRED_OUTPUTS);
 }

@@ -1,20 +1,18 @@
 // Threadgroup: (lanes a tile, tiles), with at most a simdgroup a tile. Grid, in threadgroups: rows,
 // and y for their tiles. A tile has 2^tile_bits packs, and the grid covers the output exactly.
+#include "results.h"
 #include "tile_best.h"
 
-const ArgredLayout layout = argred_layout(&x_shape[0], &x_strides[0]);
-const auto settings = argred_cast<ArgredTopKSettings>(&carrier_strides[0]);
-const ArgredTopK top = argred_top_k(settings, layout.reduced);
-#include "../common/thread_index.inc"
-const ArgredTeam team = argred_team(threads_per_threadgroup.x, me);
-const ARGRED_COUNT row =
-    argred_group_number<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
-if (row >= argred_count<ARGRED_COUNT>(layout.kept)) return;
+#include "group_row.inc"
 
-const auto start = argred_elements<ArgredElements::Bits>(x) + argred_offset(layout.kept, row);
+#include "row.inc"
+
+#include "../common/thread_index.inc"
+
+const ArgredTeam team = argred_team(threads_per_threadgroup.x, me);
 const uint32_t tile = threadgroup_position_in_grid.y * threads_per_threadgroup.y + team.row;
-const ArgredWord key =
-    argred_tile_key(argred_packed_row(start, layout.reduced), tile, 1u << top.tile_bits, team);
+const ArgredWord key = argred_tile_key(argred_packed_row(start, layout.reduced, length), tile,
+                                       1u << top.tile_bits, team);
 if (team.lane == 0) {
   const uint64_t output =
       uint64_t(row) * threadgroups_per_grid.y * threads_per_threadgroup.y + tile;

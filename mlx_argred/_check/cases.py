@@ -17,6 +17,7 @@ from .._backends.gpu.sampling.plan import SamplingPlan
 from .._backends.gpu.topk.plan import TopKPlan
 from ..logits import top_logprobs
 from ..penalties import penalize
+from ..routing import route
 from ..sampling import sample, sample_with_logprobs
 from ..topk import argtopk, topk_with_indices
 from .inputs import (
@@ -65,6 +66,10 @@ def _along(op: Callable[..., _Results], axis: int = -1) -> _Bound:
 
 def _top(k: int, ties: Literal["first", "last"] = "first") -> _Bound:
     return partial(topk_with_indices, k=k, ties=ties)
+
+
+def _unsorted(a: mx.array) -> mx.array:
+    return mx.sort(argtopk(a, 700, sorted=False))
 
 
 def _draw(**settings: Any) -> _Bound:
@@ -127,6 +132,7 @@ _REDUCTIONS = [
 ]
 
 _BOTTOM = partial(argtopk, k=300, largest=False)
+_RAGGED = partial(_top(40), lengths=mx.array([3001, 0, 39, 40, 41, 1500, 9999, 7]), skip_nan=True)
 _TOP_K = [
     _case("planned short rows", _top(8), awkward, _BF16, 100),
     _case("4 lanes a row", _top(16, "last"), strided, _BF16, 16, TopKPlan("short", 4, 4)),
@@ -143,6 +149,14 @@ _TOP_K = [
     _case("sort in one launch", _top(150), awkward, mx.uint8, 200, TopKPlan("merge", 32, 7)),
     _case("two threadgroups", _top(150), two_rows, mx.uint8, 200, TopKPlan("merge", 32, 7)),
     _case("select in two threadgroups", _top(40), two_rows, mx.int8, 4099),
+    _case("tournament", _top(20, "last"), misaligned, _F32, 1001, TopKPlan("tournament", 32, 1)),
+    _case("lengths, skipping NaN", _RAGGED, awkward, _BF16, 3001),
+    Case(
+        "argtopk float32: unsorted",
+        _unsorted,
+        partial(awkward, _F32, 3001),
+        TopKPlan("unsorted", 256, 32),
+    ),
 ]
 
 _SETTINGS = {
@@ -150,7 +164,8 @@ _SETTINGS = {
     "greedy": _draw(temperature=0),
     "listed top-k": _draw(top_k=40),
     "listed top-k and top-p": _draw(top_k=100, top_p=0.5),
-    "unlisted top-k and top-p": _draw(top_k=300, top_p=0.5, temperature=2),
+    "long list of top-k": _draw(top_k=700),
+    "unlisted top-k and top-p": _draw(top_k=1100, top_p=0.5, temperature=2),
     "top-p": _draw(top_p=0.3),
     "min-p": _draw(min_p=0.05),
 }
@@ -160,7 +175,7 @@ _SAMPLING = [
     *(
         _case(f"short, {what}", op, logits, _BF16, 250, None, F32_ERROR)
         for what, op in _SETTINGS.items()
-        if "unlisted" not in what
+        if "unlisted" not in what and "long" not in what
     ),
     _case("under 8 elements", _draw(top_p=0.9), tiny, _BF16, 5, None, F32_ERROR),
     _case("narrow teams", _NUCLEUS, logits, _F32, 5001, SamplingPlan(4, 256, max_groups=3)),
@@ -173,7 +188,14 @@ _LOGITS = [
     _case("repeats and padding", _PENALIZE, logits, _BF16, 100, None, _BF16_ERROR),
 ]
 
-CASES = [*_ARG_REDUCTIONS, *_REDUCTIONS, *_TOP_K, *_SAMPLING, *_LOGITS]
+_BIAS = mx.array([(7 * expert % 11) / 64 for expert in range(96)])
+_GROUPED = partial(route, k=6, score="sigmoid", bias=_BIAS, groups=8, keep_groups=3, normalize=True)
+_ROUTING = [
+    _case("softmax", partial(route, k=8, ties="last"), logits, _BF16, 96, None, _BF16_ERROR),
+    _case("bias and groups", _GROUPED, logits, _BF16, 96, None, _BF16_ERROR),
+]
+
+CASES = [*_ARG_REDUCTIONS, *_REDUCTIONS, *_TOP_K, *_SAMPLING, *_LOGITS, *_ROUTING]
 
 # MLX has float64 on the CPU alone.
 FLOAT64_CASES = [

@@ -27,6 +27,11 @@ def check_flag(op: str, name: str, value: object) -> None:
         raise TypeError(f"[{op}] {name} must be a bool but got {value!r}.")
 
 
+def check_ties(op: str, ties: object) -> None:
+    if ties not in ("first", "last"):
+        raise ValueError(f"[{op}] ties must be 'first' or 'last' but got {ties!r}.")
+
+
 def refuse_shapeless(op: str, what: str) -> None:
     """For a graph that is right only for the shapes that it was built for."""
     if tracing() and tracing_shapeless():
@@ -87,13 +92,20 @@ def per_row(
     if value.dtype != dtype:
         if dtype == mx.int32 and not mx.issubdtype(value.dtype, mx.integer):
             raise TypeError(f"[{op}] {name} must hold integers but has dtype {value.dtype}.")
-        if dtype == mx.int32 and value.dtype.size >= 4:
-            value = mx.clip(value, 0, MAX_LENGTH, stream=stream)
+        if dtype == mx.int32:
+            value = as_int32(value, stream)
         if value.dtype == mx.float64:
             raised = mx.maximum(value, FLOAT32_TINY, stream=stream)
             value = mx.where(mx.greater(value, 0, stream=stream), raised, value, stream=stream)
         value = value.astype(dtype, stream=stream)
     return value if value.shape == rows else mx.broadcast_to(value, rows, stream=stream)
+
+
+def as_int32(counts: mx.array, stream: Stream) -> mx.array:
+    """Integers as int32. Those that would wrap become 0 or the greatest."""
+    if counts.dtype != mx.int32 and counts.dtype.size >= 4:
+        counts = mx.clip(counts, 0, MAX_LENGTH, stream=stream)
+    return counts.astype(mx.int32, stream=stream)
 
 
 def _axis(op: str, ndim: int, value: object) -> int:

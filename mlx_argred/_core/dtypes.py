@@ -52,6 +52,13 @@ def scalar(value: Any, dtype: mx.Dtype, stream: Stream = None) -> mx.array:
     )
 
 
+def worst_of(dtype: mx.Dtype, largest: bool, stream: Stream = None) -> mx.array:
+    """The number that loses to all others."""
+    if mx.issubdtype(dtype, mx.integer):
+        return scalar(mx.iinfo(dtype).min if largest else mx.iinfo(dtype).max, dtype, stream)
+    return scalar(not largest if dtype == mx.bool_ else -mx.inf if largest else mx.inf, dtype)
+
+
 def magnitude(a: mx.array, stream: Stream) -> mx.array:
     """abs, which for a signed integer type is unsigned so that the lowest value fits."""
     if mx.issubdtype(a.dtype, mx.signedinteger):

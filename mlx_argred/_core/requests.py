@@ -1,7 +1,8 @@
 """What a public op asks of a backend, once its arguments are checked."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, NamedTuple, Protocol
 
 import mlx.core as mx
 
@@ -45,13 +46,19 @@ class ArgReduction(NamedTuple):
 
 
 class TopK(NamedTuple):
-    """A search for the `k` best elements over `axes`. They take the place of the first of those."""
+    """A search for the `k` best elements over `axes`. They take the place of the first of those.
+
+    `with_lengths`, it has one axis, and its function also takes an int32 array of the kept shape.
+    """
 
     axes: tuple[int, ...]
     k: int
     largest: bool
     ties_last: bool
     with_values: bool
+    skip_nan: bool = False
+    sorted: bool = True
+    with_lengths: bool = False
 
     def outputs(self, shape: Shape, dtype: mx.Dtype) -> Outputs:
         kept, place = _reduced_shape(shape, self.axes, keepdims=False), self.axes[0]
@@ -89,8 +96,42 @@ class Sampling(NamedTuple):
         return {**tokens, "logprobs": (shape[:-1], mx.float32)} if self.with_logprobs else tokens
 
 
+class Routing(NamedTuple):
+    """A choice of `k` experts along the last axis of float logits, and their weights.
+
+    Its function also takes the bias, if there is one. The fields from `choice_dtype` on are not
+    `route`'s: they are the habits of mlx-lm's routers.
+    """
+
+    k: int
+    # "chosen_softmax" chooses by the logits, and weighs by a softmax of the chosen ones. It needs
+    # `normalize`, and takes no bias or groups.
+    score: Literal["softmax", "sigmoid", "chosen_softmax"] | None
+    dtype: mx.Dtype  # of the weights. The three dtypes below are each this or float32.
+    score_dtype: mx.Dtype = mx.float32
+    bias: mx.Dtype | None = None
+    bias_per_row: bool = False  # it broadcasts to the logits, as under vmap
+    groups: int = 1
+    keep_groups: int = 1
+    normalize: bool = False
+    scale: float = 1.0
+    ties_last: bool = False
+    group_ties_last: bool = False
+    choice_dtype: mx.Dtype = mx.float32  # of the biased scores and the groups' merits
+    step_dtype: mx.Dtype = mx.float32  # of each step from the chosen scores to the weights
+    sums_as_mlx: bool = False  # the chosen scores are added in the order of `mx.sum`
+    epsilon: float = 0.0  # is added to that sum
+    worst_first: bool = False
+    groups_by_best: bool = False  # a group's merit is its best alone
+    drops_to_zero: bool = False  # the experts of a dropped group still compete, at 0
+
+    def outputs(self, shape: Shape, dtype: mx.Dtype) -> Outputs:
+        chosen = (*shape[:-1], self.k)
+        return {"experts": (chosen, mx.uint32), "weights": (chosen, self.dtype)}
+
+
 Search = ArgReduction | TopK
-Request = Search | Reduction | Sampling
+Request = Search | Reduction | Sampling | Routing
 
 # Takes a request's input and any further arguments, and gives its outputs in order.
 Function = Callable[..., list[mx.array]]
@@ -106,6 +147,11 @@ class Backend(Protocol):
 
         It follows every MLX transform, and serves only the thread that asked for it.
         """
+
+
+def on_stream(stream: Stream) -> AbstractContextManager[object]:
+    """A context for a result that is made of several ops."""
+    return nullcontext() if stream is None else mx.stream(stream)
 
 
 def with_numbers(numbers: Iterable[float | None], others: Iterable[Any]) -> list[Any]:

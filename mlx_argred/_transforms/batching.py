@@ -5,7 +5,7 @@ from typing import Any
 
 import mlx.core as mx
 
-from .._core.requests import Request, Sampling, Stream, TopK
+from .._core.requests import Request, Routing, Sampling, Stream, TopK, on_stream
 
 
 def batched(
@@ -14,6 +14,18 @@ def batched(
     """The batch's request and arguments, and the mapped axis's place in the results."""
     if isinstance(request, Sampling):
         return request, _rows_batched(arguments, axes, stream), 0
+    if isinstance(request, Routing):
+        logits, *bias = _mapped_axis_first(arguments, axes, stream)
+        if not bias or axes[1] is None:
+            return request, [logits, *arguments[1:]], 0
+        rows = mx.expand_dims(bias[0], range(1, logits.ndim - bias[0].ndim + 1), stream=stream)
+        return request._replace(bias_per_row=True), [logits, rows], 0
+    if isinstance(request, TopK) and request.with_lengths:
+        return (
+            request._replace(axes=(request.axes[0] + 1,)),
+            _mapped_axis_first(arguments, axes, stream),
+            0,
+        )
     (mapped,) = axes
     removed = sum(axis < mapped for axis in request.axes)
     if isinstance(request, TopK):
@@ -22,6 +34,17 @@ def batched(
         removed = 0
     moved = tuple(axis + (axis >= mapped) for axis in request.axes)
     return request._replace(axes=moved), arguments, mapped - removed
+
+
+def _mapped_axis_first(arrays: Sequence[Any], axes: Sequence[Any], stream: Stream) -> list[Any]:
+    """An array that is not mapped is broadcast."""
+    pairs = list(zip(arrays, axes, strict=True))
+    size = next(a.shape[axis] for a, axis in pairs if axis is not None)
+    with on_stream(stream):
+        return [
+            mx.broadcast_to(a, (size, *a.shape)) if axis is None else mx.moveaxis(a, axis, 0)
+            for a, axis in pairs
+        ]
 
 
 def _rows_batched(arguments: Sequence[Any], axes: Sequence[Any], stream: Stream) -> list[Any]:

@@ -2,7 +2,8 @@
 
 import mlx.core as mx
 
-from .._core.requests import Search, Stream, TopK, kept_axes
+from .._core.dtypes import worst_of
+from .._core.requests import Search, Stream, TopK, kept_axes, on_stream
 
 
 def as_rows(a: mx.array, axes: tuple[int, ...], stream: Stream) -> mx.array:
@@ -29,6 +30,15 @@ def gather(a: mx.array, indices: mx.array, search: Search, stream: Stream) -> mx
         indices = as_rows(indices, search.axes if search.keepdims else (), stream)
     rows, indices = as_rows(a, search.axes, stream), mx.stop_gradient(indices, stream=stream)
     return from_rows(mx.take_along_axis(rows, indices, -1, stream=stream), search, stream)
+
+
+def gather_within(
+    a: mx.array, indices: mx.array, top_k: TopK, lengths: mx.array, stream: Stream
+) -> mx.array:
+    """As `gather`, with the dtype's worst value at and past each row's length."""
+    with on_stream(stream):
+        counts = indices.astype(mx.int32) < mx.expand_dims(lengths, top_k.axes[0])
+        return mx.where(counts, gather(a, indices, top_k, None), worst_of(a.dtype, top_k.largest))
 
 
 def logprobs_at(logits: mx.array, tokens: mx.array, stream: Stream) -> mx.array:

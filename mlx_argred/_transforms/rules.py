@@ -14,13 +14,17 @@ from .._core.requests import (
     Prepare,
     Reduction,
     Request,
+    Routing,
     Sampling,
     Shape,
     Stream,
+    TopK,
+    on_stream,
     with_numbers,
 )
 from .batching import batched
-from .gather import gather, logprobs_at
+from .gather import gather, gather_within, logprobs_at
+from .scores import scores_of, weights_at
 
 
 def with_rules(
@@ -94,14 +98,16 @@ def _ruled(
     def _vjp(
         arrays: list[mx.array], cotangents: list[mx.array], results: list[mx.array]
     ) -> list[mx.array]:
-        values = partial(_values, request, stream, results[0])
+        values = partial(_values, request, stream, results[0], arrays[1:])
         gradient = mx.vjp(values, arrays[:1], cotangents[-1:])[1]
         return gradient + [mx.zeros_like(other, stream=stream) for other in arrays[1:]]
 
     @opaque.jvp
     def _jvp(arrays: list[mx.array], tangents: list[mx.array]) -> list[mx.array]:
         first = again(request, *filled(map(detached, arrays)))[0]
-        slope = mx.jvp(partial(_values, request, stream, first), arrays[:1], tangents[:1])[1]
+        slope = mx.jvp(
+            partial(_values, request, stream, first, arrays[1:]), arrays[:1], tangents[:1]
+        )[1]
         return [mx.zeros_like(first, stream=stream), *slope] if has_indices else slope
 
     def call(a: mx.array, *others: mx.array) -> list[mx.array]:
@@ -116,11 +122,15 @@ def _ruled(
 def _has_values(request: Request) -> bool:
     if isinstance(request, Reduction):
         return request.dtype != mx.bool_
+    if isinstance(request, Routing):
+        return True
     return request.with_logprobs if isinstance(request, Sampling) else request.with_values
 
 
-def _values(request: Request, stream: Stream, indices: mx.array, a: mx.array) -> mx.array:
-    """The last result in ops that MLX can differentiate, given the first."""
+def _values(
+    request: Request, stream: Stream, indices: mx.array, others: list[mx.array], a: mx.array
+) -> mx.array:
+    """The last result in ops that MLX can differentiate, given the first and the other inputs."""
     # MLX's derivatives keep the traced shape, whatever they are replayed on.
     refuse_shapeless("mlx_argred", "A derivative of this op")
     if isinstance(request, Reduction):
@@ -129,4 +139,9 @@ def _values(request: Request, stream: Stream, indices: mx.array, a: mx.array) ->
         return by_formula(a, request, stream)
     if isinstance(request, Sampling):
         return logprobs_at(a, indices, stream)
+    if isinstance(request, Routing):
+        with on_stream(stream):
+            return weights_at(scores_of(a, request), indices, request)
+    if isinstance(request, TopK) and request.with_lengths:
+        return gather_within(a, indices, request, others[0], stream)
     return gather(a, indices, request, stream)

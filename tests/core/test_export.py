@@ -17,6 +17,7 @@ ARGUMENTS = {
     **{name: {"k": 3} for name in ("topk", "argtopk", "topk_with_indices")},
     "sample": {"key": KEY},
     "sample_with_logprobs": {"key": KEY, "top_k": 9, "top_p": 0.8},
+    "route": {"k": 3, "score": "sigmoid", "groups": 4, "keep_groups": 2, "normalize": True},
     "top_logprobs": {"n": 3},
     "penalize": {"history": mx.array([[1, 1, 5], [0, -1, 2]]), "repetition": 2, "frequency": 0.5},
 }

@@ -110,21 +110,24 @@ struct Result {
 template <typename Number, typename Word>
 Result<Word> plain_top_k(const std::vector<std::vector<Word>>& rows, Ordering ordering,
                          Selection selection) {
-  const auto [k, step, ties_last] = selection;
+  const int64_t k = selection.k, step = selection.rank_step;
   Result<Word> result(rows.size() * k);
   std::vector<uint32_t> ranked(rows[0].size());
   for (int64_t row = 0; row < int64_t(rows.size()); row++) {
     const auto number = [&](uint32_t index) { return std::bit_cast<Number>(rows[row][index]); };
     std::iota(ranked.begin(), ranked.end(), 0);
-    std::partial_sort(
-        ranked.begin(), ranked.begin() + k, ranked.end(), [&](uint32_t a, uint32_t b) {
-          if (beats(number(a), number(b), ordering)) return true;
-          return !beats(number(b), number(a), ordering) && (selection.ties_last ? a > b : a < b);
-        });
+    const int64_t length = selection.lengths ? selection.lengths[row] : int64_t(ranked.size());
+    std::partial_sort(ranked.begin(), ranked.begin() + std::min(k, length), ranked.begin() + length,
+                      [&](uint32_t a, uint32_t b) {
+                        if (beats(number(a), number(b), ordering)) return true;
+                        return !beats(number(b), number(a), ordering) &&
+                               (selection.ties_last ? a > b : a < b);
+                      });
     for (int64_t place = 0; place < k; place++) {
       const int64_t output = (row / step * k + place) * step + row % step;
       result.indices[output] = ranked[place];
-      result.values[output] = rows[row][ranked[place]];
+      result.values[output] =
+          place < length ? rows[row][ranked[place]] : ordering.over<Word>().worst;
     }
   }
   return result;
@@ -169,8 +172,11 @@ int count_failures(ArgredKind kind, int exponent = 0) {
           [&](Engine engine, uint32_t* indices, Word* values) {
             arg_reduce(engine, ordering, layout, data, indices, values);
           });
-    ordering.skip_nan = false;
-    const Selection selection = random_selection(view, view.size / layout.outputs);
+    const int64_t length = view.size / layout.outputs;
+    Selection selection = random_selection(view, length);
+    std::vector<int32_t> lengths(layout.outputs);
+    for (int32_t& each : lengths) each = int32_t(generator() % (length + 1));
+    if (trial % 3 == 0 && view.reduced.size() == 1) selection.lengths = lengths.data();
     check("top_k", ordering, selection, [&](Engine engine, uint32_t* indices, Word* values) {
       top_k(engine, ordering, make_layout(view.shape, view.strides, view.reduced, selection.k),
             selection, data, indices, values);

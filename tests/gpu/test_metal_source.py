@@ -58,7 +58,7 @@ def test_no_one_byte_access_has_a_chain_of_offsets(op, plan):
         (mlx_argred.argmax, (32, 151936), 16_000),
         (mlx_argred.logsumexp, (1, 151936), 17_000),
         (partial(mlx_argred.argtopk, k=8), (1, 128), 11_000),
-        (partial(mlx_argred.argtopk, k=50), (1, 151936), 19_500),
+        (partial(mlx_argred.argtopk, k=50), (1, 151936), 20_500),
         (mlx_argred.sample, (1, 151936), 29_000),
     ],
 )

@@ -30,6 +30,8 @@ SETTINGS = [
     {"temperature": 0.6},
     {"top_k": 40},
     {"top_k": 300, "top_p": 0.8, "temperature": 2.0},
+    {"top_k": 1000, "temperature": 3.0},
+    {"top_k": 1500, "top_p": 0.8, "temperature": 2.0},
     {"top_p": 0.9},
     {"top_p": 0.2, "temperature": 1.5},
     {"min_p": 0.05},
@@ -130,7 +132,7 @@ def test_teams_draw_what_two_launches_do_whatever_their_neighbours_need(
     for as_mlx_lm in ({}, {"filter_first": True}):
         function = partial(draw, "sample", *arguments, key=KEY, with_logprobs=True, **as_mlx_lm)
         assert_the_same_under(kernel_target, plans, function)
-    for min_tokens in (5, 300):
+    for min_tokens in (5, 300, 1100):
         function = partial(draw, "sample", arguments[0], (3.0, 0, 0.97, 0.4), key=KEY)
         as_mlx_lm = {"with_logprobs": True, "filter_first": True, "min_tokens": min_tokens}
         assert_the_same_under(kernel_target, plans, partial(function, **as_mlx_lm))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mlx_argred
-from arrays import bits_of, numbers_of
+from arrays import bits_of, name_of, numbers_of
 
 
 class Op(NamedTuple):
@@ -67,7 +67,7 @@ def check_result(op, result, a, axis, keepdims=False):
         np.testing.assert_array_equal(bits_of(result.values), bits)
 
 
-def best_first(numbers, axis, largest, ties):
+def best_first(numbers, axis, largest, ties, lengths=None, skip_nan=False):
     """Every index along `axis`, ranked by a stable sort."""
     rows = np.moveaxis(numbers, axis, -1)
     nan = rows != rows
@@ -76,21 +76,54 @@ def best_first(numbers, axis, largest, ties):
         rows.shape
     )
     places = np.broadcast_to(np.arange(rows.shape[-1]), rows.shape)
-    keys = (places if ties == "first" else -places, -ranks if largest else ranks, ~nan)
+    ranks = np.where(nan, 0, ranks)
+    keys = (places if ties == "first" else -places, -ranks if largest else ranks, nan == skip_nan)
+    if lengths is not None:
+        keys += (np.where(places < np.array(lengths, object)[..., None], -1, places),)
     return np.moveaxis(np.lexsort(keys), -1, axis)
 
 
-def check_top_k_result(values, indices, a, k, axis=-1, largest=True, ties="first"):
+def worst_bits(dtype, largest):
+    if dtype == mx.bool_:
+        return np.uint8(not largest)
+    if mx.issubdtype(dtype, mx.floating):
+        return bits_of(mx.array(-np.inf if largest else np.inf, dtype))
+    limits = np.iinfo(name_of(dtype))
+    return np.array(limits.min if largest else limits.max, limits.dtype).view(f"u{dtype.size}")
+
+
+def check_top_k_result(
+    values,
+    indices,
+    a,
+    k,
+    axis=-1,
+    largest=True,
+    ties="first",
+    lengths=None,
+    skip_nan=False,
+    sorted=True,
+):
     numbers, bits = numbers_of(a), bits_of(a)
     if axis is None:
         numbers, bits, axis = numbers.ravel(), bits.ravel(), 0
-    expected = np.take(best_first(numbers, axis, largest, ties), np.arange(k), axis)
+    lengths = lengths.tolist() if isinstance(lengths, mx.array) else lengths
+    expected = np.take(
+        best_first(numbers, axis, largest, ties, lengths, skip_nan), np.arange(k), axis
+    )
+    if not sorted:
+        np.testing.assert_array_equal(np.sort(indices, axis), np.sort(expected, axis))
+        expected = np.array(indices)
     if indices is not None:
         assert (indices.dtype, indices.shape) == (mx.uint32, expected.shape)
         np.testing.assert_array_equal(np.array(indices), expected)
     if values is not None:
         assert (values.dtype, values.shape) == (a.dtype, expected.shape)
-        np.testing.assert_array_equal(bits_of(values), np.take_along_axis(bits, expected, axis))
+        wanted = np.take_along_axis(bits, expected, axis)
+        if lengths is not None:
+            counts = np.moveaxis(expected, axis, -1) < np.array(lengths, object)[..., None]
+            wanted = np.where(np.moveaxis(counts, -1, axis), wanted, worst_bits(a.dtype, largest))
+        np.testing.assert_array_equal(bits_of(values), wanted)
 
 
 def check_top_k(a, k, axis=-1, **order):

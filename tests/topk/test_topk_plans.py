@@ -21,6 +21,7 @@ PLANS = {
     "short-4-lanes": (TopKPlan("short", 4, 8), 30, 30),
     "short-4-items": (TopKPlan("short", 32, 4), 100, 40),
     "short-16-items": (TopKPlan("short", 32, 16), 512, 10),
+    "tournament": (TopKPlan("tournament", 32, 1, max_groups=1), 1100, 40),
     "select-all": (TopKPlan("select", 256, 3), 300, 100),
     "select": (TopKPlan("select", 256, 3), 3001, 50),
     "select-without-slack": (TopKPlan("select", 256, 3, max_groups=2), 3001, 768),
@@ -41,13 +42,38 @@ def rows_of_every_kind(length, dtype):
     return mx.concatenate([awkward((3, length), dtype), noise((1, length), dtype), *patterns])
 
 
-@pytest.mark.parametrize("method", ["short", "select", "merge"])
+@pytest.mark.parametrize("method", ["short", "tournament", "select", "merge"])
 @each_dtype(ONE_OF_EACH_WIDTH)
 def test_every_plan_ranks_as_a_stable_sort_does(kernel_target, dtype, method):
     for (plan, length, k), ties in product(PLANS.values(), ("first", "last")):
         if plan.method.endswith(method):
             with forcing(kernel_target, plan):
                 check_top_k(rows_of_every_kind(length, dtype), k, ties=ties)
+
+
+UNSORTED = [(TopKPlan("unsorted", 128, 16, max_groups=2), n, k) for n, k in [(2001, 700), (90, 90)]]
+
+
+@each_dtype(ONE_OF_EACH_WIDTH)
+def test_every_plan_takes_lengths_and_skips_nan(kernel_target, dtype):
+    for (plan, length, k), ties in product([*PLANS.values(), *UNSORTED], ("first", "last")):
+        rows = rows_of_every_kind(length, dtype)
+        lengths = mx.array([length // 2, length + 1, k - 1, 0, length - 1, 1, k, -5, k + 1])
+        options = {"ties": ties, "skip_nan": True, "sorted": plan.method != "unsorted"}
+        with forcing(kernel_target, plan):
+            check_top_k(rows, k, lengths=lengths, largest=dtype != mx.bfloat16, **options)
+
+
+@each_dtype(GPU_DTYPES)
+def test_the_unsorted_plan_gives_the_same_elements_and_repeats_its_order(kernel_target, dtype):
+    for (plan, length, k), ties in product(UNSORTED, ("first", "last")):
+        rows = rows_of_every_kind(length, dtype)
+        with forcing(kernel_target, plan):
+            first, second = (
+                mlx_argred.topk_with_indices(rows, k, ties=ties, sorted=False) for _ in range(2)
+            )
+        check_top_k_result(*first, rows, k, ties=ties, sorted=False)
+        assert mx.array_equal(first.indices, second.indices)
 
 
 @needs_checker
@@ -82,7 +108,7 @@ def test_few_rows_of_bytes_with_a_large_k(kernel_target, length):
     check_top_k(rows_of_every_kind(length, mx.int8), max(length // 3, 65))
 
 
-@pytest.mark.parametrize("method", ["short", "select", "merge"])
+@pytest.mark.parametrize("method", ["short", "tournament", "select", "merge"])
 def test_every_plan_reads_strided_rows_and_counts_in_64_bits(kernel_target, method):
     for plan, length, k in PLANS.values():
         if plan.method.endswith(method):
@@ -113,8 +139,16 @@ def test_a_plan_fits_its_problem_and_device(data, device):
     sizes = st.integers(0, 30).flatmap(lambda n: st.integers(2**n, 2 * 2**n - 1))
     length, itemsize = data.draw(sizes), data.draw(st.sampled_from([1, 2, 4, 8]))
     k = min(data.draw(sizes), length)
-    plan = plan_top_k(Problem(data.draw(sizes), length, 1, itemsize), k, device)
+    plan = plan_top_k(
+        Problem(data.draw(sizes), length, 1, itemsize), k, device, data.draw(st.booleans())
+    )
     entries = plan.threads * plan.items
+    if plan.method == "tournament":
+        assert length < 2**16
+        return
+    if plan.method == "unsorted":
+        assert length <= entries <= (48 << 10 if device is NVIDIA else 16 << 10) // 2
+        return
     if plan.method == "short":
         assert length <= entries and plan.threads <= 32
         return

@@ -11,8 +11,9 @@ import mlx.core as mx
 
 from ..._core.dtypes import FORMATS
 from ..._core.mlx_quirks import mlx_version
-from ..._core.requests import Function, Request, Sampling, Shape, Stream
+from ..._core.requests import Function, Request, Routing, Sampling, Shape, Stream
 from ..._transforms.rules import with_rules
+from ..routing_steps import routing_in_steps
 from .cores import usable_cores
 
 if TYPE_CHECKING:
@@ -29,12 +30,15 @@ class CpuBackend:
         self.engine = engine
 
     def prepare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
-        if isinstance(request, Sampling):  # the other primitives have rules of their own
+        # The other primitives have rules of their own.
+        if isinstance(request, Sampling | Routing) or getattr(request, "with_lengths", False):
             return with_rules(self._bare, request, shape, dtype, stream)
         return self._bare(request, shape, dtype, stream)
 
     def _bare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
         """The extension has a method for each kind of request, which reads its fields by name."""
+        if isinstance(request, Routing) and request.bias_per_row:
+            return routing_in_steps(self._bare, request, stream)
         function: Function = getattr(self.engine, type(request).__name__)(
             request, FORMATS[dtype], stream
         )

@@ -7,14 +7,16 @@ from typing import TypeVar
 import mlx.core as mx
 
 from ..._core.mlx_quirks import MIN_DEVICE_ELEMENTS
-from ..._core.requests import Function, Request, Sampling, Shape, Stream, TopK
+from ..._core.requests import Function, Request, Routing, Sampling, Shape, Stream, TopK
 from ..._transforms.rules import with_rules
+from ..routing_steps import routing_in_steps
 from .devices import NVIDIA, Device, apple_device
 from .inputs import SmallInputs
 from .kernels import Kernels
 from .penalties import prepare_penalties
 from .reduce.launch import prepare_reduction
 from .reduce.plan import Plan, plan_reduction
+from .routing import MAX_EXPERTS, prepare_routing
 from .sampling.launch import prepare_sampling
 from .sampling.plan import SamplingPlan, plan_sampling
 from .single_element import prepare_single
@@ -44,15 +46,20 @@ class GpuBackend:
         return prepare_penalties(self._kernels, view, places, self._small(stream), stream)
 
     def _bare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
+        if isinstance(request, Routing):
+            if shape[-1] > MAX_EXPERTS or request.bias_per_row:
+                return routing_in_steps(self._bare, request, stream)
+            view = self._view(shape, dtype, (len(shape) - 1,))
+            if len(shape) == 3:
+                view.keep_unit_axes()  # which saves a model a reshape in every layer of every step
+            return prepare_routing(self._kernels, view, request, stream)
         axes = (len(shape) - 1,) if isinstance(request, Sampling) else request.axes
         view, kernels, device = self._view(shape, dtype, axes), self._kernels, self._device
         if view.length * view.parts == 1 and (run := prepare_single(request, shape, dtype, stream)):
             return run
         if isinstance(request, TopK):
-            top_plan = self._or_forced(plan_top_k(view.problem, request.k, device))
-            if top_plan.method == "short" and len(shape) == 3 and axes == (2,):
-                view.keep_unit_axes()  # as a router's scores are, in every layer of every step
-            return prepare_top_k(kernels, top_plan, view, request, stream)
+            top_plan = self._or_forced(plan_top_k(view.problem, request.k, device, request.sorted))
+            return prepare_top_k(kernels, top_plan, view, request, self._small(stream), stream)
         if isinstance(request, Sampling):
             draw_plan = self._or_forced(plan_sampling(view.problem, device))
             return prepare_sampling(kernels, draw_plan, view, request, self._small(stream), stream)

@@ -22,7 +22,7 @@ _FOREIGN = re.compile(
     r"""_Pragma|alignas|auto|bool|break|const|continue|define|do|elif|else|endif|enum|false|float
     |for|if|int|operator|return|sizeof|static|static_assert|struct|template|true|typedef|typename
     |void|while|u?int\d+_t|uint[234]|half|ushort|constant|device|thread|threadgroup|as_type|clz
-    |ctz|exp2|fast|fmax|fmin|log|log2|max|min|precise|METAL_FUNC
+    |ctz|exp2?|fast|fmax|fmin|log|log2|max|min|precise|METAL_FUNC
     |(atomic|mem|memory|simd|simdgroup)_\w+|thread(group)?s?_\w+|\w+_(shape|strides)|".*" """,
     re.VERBOSE,
 )

@@ -8,14 +8,16 @@ import mlx.core as mx
 
 from ..._core.dtypes import UNSIGNED, magnitude
 from ..._core.reductions import REDUCE_OPS
-from ..._core.requests import Function, Reduction, Request, Sampling, Shape, Stream
+from ..._core.requests import Function, Reduction, Request, Sampling, Shape, Stream, TopK
 from ..._transforms.rules import after_key
 
 
 def prepare_single(
     request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream
 ) -> Function | None:
-    """None for a reduction that needs its kernel even here."""
+    """None for a request that needs its kernel even here."""
+    if isinstance(request, TopK) and request.with_lengths:
+        return None
     (result_shape, _), *values = request.outputs(shape, dtype).values()
 
     def elements(a: mx.array) -> mx.array:

@@ -1,15 +1,25 @@
 """The package's results from stock MLX ops. This folder's functions run on the default stream."""
 
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import mlx.core as mx
 
 from ..._core.mlx_quirks import tracing, tracing_shapeless
-from ..._core.requests import ArgReduction, Function, Reduction, Request, Shape, Stream, TopK
-from ..._transforms.gather import from_rows, gather, logprobs_at
+from ..._core.requests import (
+    ArgReduction,
+    Function,
+    Reduction,
+    Request,
+    Routing,
+    Shape,
+    Stream,
+    TopK,
+    on_stream,
+)
+from ..._transforms.gather import from_rows, gather, gather_within, logprobs_at
 from ..._transforms.rules import empty_results, is_empty
+from ..routing_steps import routing_in_steps
 from .axes import Axes, ShapelessAxes
 from .reduce import reduce
 from .sampling import draw
@@ -25,7 +35,7 @@ class StockBackend:
 
 
 def _on_stream(request: Request, stream: Stream, *arguments: Any) -> list[mx.array]:
-    with nullcontext() if stream is None else mx.stream(stream):
+    with on_stream(stream):
         return _results(request, *arguments)
 
 
@@ -39,12 +49,23 @@ def _results(request: Request, a: mx.array, *others: Any) -> list[mx.array]:
             return [reduce(a, request, axes)]
         return first_best(a, request, axes)
     if shapeless:
-        raise ValueError("[mlx_argred] Top-k and sampling on stock ops cannot be shapeless.")
-    if isinstance(request, TopK):
-        rows = Axes(request.axes).rows(mx.stop_gradient(a))
-        indices = from_rows(
-            best_k(rows, request.k, request.largest, request.ties_last), request, None
+        raise ValueError(
+            "[mlx_argred] Top-k, routing and sampling on stock ops cannot be shapeless."
         )
-        return [indices, gather(a, indices, request, None)] if request.with_values else [indices]
+    if isinstance(request, TopK):
+        return _top_k(request, a, *others)
+    if isinstance(request, Routing):
+        return routing_in_steps(StockBackend().prepare, request, None)(a, *others)
     tokens = draw(request, a, *others)
     return [tokens, logprobs_at(a, tokens, None)] if request.with_logprobs else [tokens]
+
+
+def _top_k(request: TopK, a: mx.array, lengths: mx.array | None = None) -> list[mx.array]:
+    rows = Axes(request.axes).rows(mx.stop_gradient(a))
+    chosen = best_k(rows, request.k, request.largest, request.ties_last, request.skip_nan, lengths)
+    indices = from_rows(chosen, request, None)
+    if not request.with_values:
+        return [indices]
+    if lengths is None:
+        return [indices, gather(a, indices, request, None)]
+    return [indices, gather_within(a, indices, request, lengths, None)]

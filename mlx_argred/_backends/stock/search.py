@@ -2,7 +2,7 @@
 
 import mlx.core as mx
 
-from ..._core.dtypes import SIGNED, UNSIGNED, scalar
+from ..._core.dtypes import SIGNED, UNSIGNED, scalar, worst_of
 from ..._core.mlx_quirks import lowest_k
 from ..._core.requests import ArgReduction, Order
 from ..._transforms.gather import from_rows
@@ -41,20 +41,37 @@ def _by_counting(rows: mx.array, order: Order, last: Axes) -> mx.array:
     return last.total(before.astype(mx.uint32))
 
 
-def best_k(rows: mx.array, k: int, largest: bool = True, ties_last: bool = False) -> mx.array:
+def best_k(
+    rows: mx.array,
+    k: int,
+    largest: bool = True,
+    ties_last: bool = False,
+    skip_nan: bool = False,
+    lengths: mx.array | None = None,
+) -> mx.array:
     """The indices of each row's best `k`, best first."""
-    keys = _ascending_keys(rows, largest)
-    if ties_last:
-        keys = mx.flip(keys, -1)
-    if 2 * k > rows.shape[-1]:
-        chosen = mx.argsort(keys, -1)[..., :k]
-    else:
-        chosen = mx.sort(lowest_k(keys, k), -1)
-        chosen = mx.take_along_axis(chosen, mx.argsort(mx.take_along_axis(keys, chosen, -1)), -1)
-    return rows.shape[-1] - 1 - chosen if ties_last else chosen
+    keys = _ascending_keys(rows, largest, skip_nan)
+    if lengths is None:
+        if ties_last:
+            return rows.shape[-1] - 1 - _lowest_in_order(mx.flip(keys, -1), k)
+        return _lowest_in_order(keys, k)
+    # What lies past a row's length gets the worst key, and stays last so as to lose ties too.
+    places, ends = mx.arange(rows.shape[-1]), mx.minimum(lengths, rows.shape[-1])[..., None]
+    keys = mx.where(places < ends, keys, worst_of(keys.dtype, largest=False))
+    if not ties_last:
+        return _lowest_in_order(keys, k)
+    turned = mx.stop_gradient(mx.where(places < ends, ends - 1 - places, places).astype(mx.uint32))
+    return mx.take_along_axis(turned, _lowest_in_order(mx.take_along_axis(keys, turned, -1), k), -1)
 
 
-def _ascending_keys(rows: mx.array, largest: bool) -> mx.array:
+def _lowest_in_order(keys: mx.array, k: int) -> mx.array:
+    if 2 * k > keys.shape[-1]:
+        return mx.argsort(keys, -1)[..., :k]
+    chosen = mx.sort(lowest_k(keys, k), -1)
+    return mx.take_along_axis(chosen, mx.argsort(mx.take_along_axis(keys, chosen, -1)), -1)
+
+
+def _ascending_keys(rows: mx.array, largest: bool, skip_nan: bool) -> mx.array:
     """Integers that put the best element first."""
     if not mx.issubdtype(rows.dtype, mx.floating):
         keys = rows.astype(mx.uint8) if rows.dtype == mx.bool_ else rows
@@ -67,4 +84,4 @@ def _ascending_keys(rows: mx.array, largest: bool) -> mx.array:
     negated = (bits.astype(unsigned) + sign.astype(unsigned)).astype(bits.dtype)
     if_positive, if_negative = mx.maximum(bits, 0), mx.maximum(negated, 0)
     keys = if_negative - if_positive if largest else if_positive - if_negative
-    return mx.where(mx.isnan(rows), sign, keys)
+    return mx.where(mx.isnan(rows), worst_of(keys.dtype, largest=False) if skip_nan else sign, keys)

@@ -72,7 +72,7 @@ def _launches(
         "best": (tiles, view.dtype),
         "stats": ((*tiles, _PLAIN_STATS + request.with_logprobs), mx.float32),
     }
-    items = 1 if plan.threads > THREADS else 3
+    items = 7 if plan.threads > THREADS else 5  # room for the tokens of ARGRED_LISTED_K
     draw = kernels.launch(
         ("sampling/sample.metal",),
         (*macros, ("THREADS", plan.threads), ("ITEMS", items), ("MAX_TILES", plan.max_tiles)),

@@ -8,6 +8,7 @@ import mlx.core as mx
 from ...._core.mlx_quirks import MIN_DEVICE_ELEMENTS, carrier
 from ...._core.requests import Function, Order, Outputs, Shape, Stream, TopK
 from ...._transforms.gather import from_rows
+from ..inputs import SmallInputs
 from ..kernels import Kernels, Macros, Parameters
 from ..launch import CARRIER, order_macros, wrapped_grid
 from ..planning import PACK_BYTES, TEAM_THREADS, ceil_div
@@ -15,14 +16,14 @@ from ..source import settings_of
 from ..view import View
 from .plan import TopKPlan, with_slack
 
-# Takes the input's view and what the launch before it wrote.
-Step = Callable[[mx.array, list[mx.array]], list[mx.array]]
+# Takes the input's view with any lengths, and what the launch before it wrote.
+Step = Callable[[list[mx.array], list[mx.array]], list[mx.array]]
 
 _settings = settings_of("sort/settings.h")
 
 
 def prepare_top_k(
-    kernels: Kernels, plan: TopKPlan, view: View, request: TopK, stream: Stream
+    kernels: Kernels, plan: TopKPlan, view: View, request: TopK, small: SmallInputs, stream: Stream
 ) -> Function:
     """A function that launches `request` on any array that `view` fits."""
     kept = [size for axis, size in enumerate(view.input_shape) if axis not in request.axes]
@@ -30,11 +31,11 @@ def prepare_top_k(
     steps = _Steps(kernels, plan, view, request, stream).ending_in(results)
     in_place = request.axes[0] == len(kept)
 
-    def run(a: mx.array) -> list[mx.array]:
-        a = view.of(a, stream)
+    def run(a: mx.array, *lengths: mx.array) -> list[mx.array]:
+        inputs = [view.of(a, stream), *map(small.of, lengths)]
         arrays: list[mx.array] = []
         for step in steps:
-            arrays = step(a, arrays)
+            arrays = step(inputs, arrays)
         return arrays if in_place else [from_rows(array, request, stream) for array in arrays]
 
     return run
@@ -50,7 +51,14 @@ class _Steps(NamedTuple):
     def ending_in(self, results: Outputs) -> list[Step]:
         method = self.plan.method
         if method == "short":
-            return [self.short(results)]
+            return [self.in_teams("topk/short_rows.metal", (("ITEMS", self.plan.items),), results)]
+        if method == "tournament":
+            return [self.in_teams("topk/tournament.metal", (), results)]
+        if method == "unsorted":
+            threads = self.plan.threads, 1
+            return [
+                self.step("topk/unsorted.metal", self.sorter(), results, self.view.outputs, threads)
+            ]
         if method == "merge":
             return self.sort(results)
         tiles = [self.tile_best()] if self.plan.tile_packs else []
@@ -63,11 +71,10 @@ class _Steps(NamedTuple):
         }
         return [*tiles, self.select(buffers, selected), *self.sort(results, selected)]
 
-    def short(self, results: Outputs) -> Step:
-        lanes, macros = self.plan.threads, (("ITEMS", self.plan.items),)
-        rows = TEAM_THREADS // lanes
+    def in_teams(self, body: str, macros: Macros, results: Outputs) -> Step:
+        rows = TEAM_THREADS // self.plan.threads
         groups = ceil_div(self.view.outputs, rows)
-        return self.step("topk/short_rows.metal", macros, results, groups, (lanes, rows))
+        return self.step(body, macros, results, groups, (self.plan.threads, rows))
 
     def tile_best(self) -> Step:
         view, size, lanes = self.view, self.plan.tile_packs, self.plan.tile_lanes
@@ -129,11 +136,13 @@ class _Steps(NamedTuple):
     ) -> Step:
         """`reads` is the first output of the launch before, and `fields` are further settings."""
         kernels, plan, view, request, stream = self
-        order = order_macros(view.dtype, Order(request.largest))
+        order = order_macros(view.dtype, Order(request.largest, request.skip_nan))
+        macros = (*macros, ("LENGTHS", int(request.with_lengths)))
+        lengths = (("lengths", mx.int32),) * request.with_lengths
         launch = kernels.launch(
             (body,),
             (*order, *view.macros, ("COUNT", f"uint{plan.count_bits}_t"), *macros),
-            (CARRIER, ("x", view.dtype), *reads),
+            (CARRIER, ("x", view.dtype), *lengths, *reads),
             outputs,
             wrapped_grid(groups, y, plan.max_groups),
             threads,
@@ -148,7 +157,9 @@ class _Steps(NamedTuple):
         )
         settings = carrier(numbers, stream)
         if not reads:
-            return lambda a, _: launch(inputs=[settings, a])
+            return lambda inputs, _: launch(inputs=[settings, *inputs])
         # A first launch does not read this, but it keeps the signature that later ones have.
         unread = mx.broadcast_to(mx.array(0, reads[0][1]), (MIN_DEVICE_ELEMENTS,), stream=stream)
-        return lambda a, before: launch(inputs=[settings, a, before[0] if before else unread])
+        return lambda inputs, before: launch(
+            inputs=[settings, *inputs, before[0] if before else unread]
+        )

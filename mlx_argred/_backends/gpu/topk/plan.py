@@ -25,12 +25,14 @@ class TopKPlan(NamedTuple):
     """How a top-k is found. Every plan gives the same answer.
 
     - "short": `threads` lanes hold a row in their registers, `items` elements each.
+    - "tournament": a simdgroup of `threads` lanes finds one result at a time.
+    - "unsorted": a threadgroup holds a row in its registers, and selects without sorting.
     - "select": a threadgroup of `threads` selects from a row and sorts, `items` entries a thread.
     - "select-merge": it only selects. Later launches sort runs of that many entries and merge them.
     - "merge": they do so for the whole row.
     """
 
-    method: Literal["short", "select", "select-merge", "merge"]
+    method: Literal["short", "tournament", "unsorted", "select", "select-merge", "merge"]
     threads: int
     items: int
     tile_packs: int = 0  # if not 0, a first launch finds the best of each tile of this many packs
@@ -49,8 +51,8 @@ def with_slack(k: int) -> int:
     return k + k // 2 + 16
 
 
-def plan_top_k(problem: Problem, k: int, device: Device) -> TopKPlan:
-    plan = _plan(problem, k, device)
+def plan_top_k(problem: Problem, k: int, device: Device, is_sorted: bool = True) -> TopKPlan:
+    plan = _plan(problem, k, device, is_sorted)
     # Use 64-bit indexing if the launch can reach 2^31 threadgroups.
     groups = problem.outputs * (
         ceil_div(problem.length, plan.threads) if "merge" in plan.method else 1
@@ -58,10 +60,14 @@ def plan_top_k(problem: Problem, k: int, device: Device) -> TopKPlan:
     return plan._replace(count_bits=64) if groups >= 2**31 else plan
 
 
-def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
+def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan:
     length = problem.length
     if length <= _SHORT_LENGTH and (k <= _SHORT_K or length <= 2 * SIMD_SIZE):
         return _plan_short(problem, device)
+    if not _has_few_rows(problem, device) and length <= 2048 and k <= 32:
+        return TopKPlan("tournament", SIMD_SIZE, 1)
+    if not is_sorted and (plan := _plan_unsorted(problem, k, device)):
+        return plan
     if _sorts_faster(problem, k, device) and (plan := _plan_whole_rows(problem, device)):
         return plan
     plan = _threadgroup(problem, k, device)
@@ -76,6 +82,14 @@ def _plan(problem: Problem, k: int, device: Device) -> TopKPlan:
             method="merge"
         )
     return _with_tiles(plan._replace(method="select-merge"), problem, k)
+
+
+def _plan_unsorted(problem: Problem, k: int, device: Device) -> TopKPlan | None:
+    most_items = 16 if problem.itemsize == 8 else 32
+    for threads, items in ((128, 16), (THREADS, most_items), (device.max_threads, most_items)):
+        if problem.length <= threads * items and k > _SHORT_K:
+            return TopKPlan("unsorted", threads, items)
+    return None
 
 
 def _sorts_faster(problem: Problem, k: int, device: Device) -> bool:

@@ -1,0 +1,52 @@
+// From a router's logits to its scores, and from the chosen scores to weights. The float steps are
+// those of MLX's own kernels, so that a model's routing rounds as it did.
+#pragma once
+
+#include "../common/numbers.h"
+#include "settings.h"
+
+// What a softmax must know of its row.
+struct ArgredSoftmax {
+  float best;
+  float inverse_mass;
+};
+
+// exp(drop). The fast exponential gives no subnormals, but a square does.
+ARGRED_FN float argred_mass_of(float drop) {
+  const float exponent = drop * ARGRED_LOG2_E;
+  const float power = argred_fast_exp2(exponent < -126 ? exponent / 2 : exponent);
+  return exponent < -126 ? power * power : power;
+}
+
+ARGRED_FN float argred_score(float logit, ArgredSoftmax softmax, int kind) {
+  if (kind == ARGRED_SCORE_SOFTMAX)
+    return argred_mass_of(logit - softmax.best) * softmax.inverse_mass;
+  if (kind != ARGRED_SCORE_SIGMOID) return logit;
+  const float lower = 1 / (1 + argred_exp(logit < 0 ? -logit : logit));
+  return logit < 0 ? lower : 1 - lower;
+}
+
+// What the `k` chosen scores are divided by.
+ARGRED_FN float argred_denominator(const ARGRED_THREADGROUP uint32_t* scores,
+                                   ArgredRouting routing) {
+  const uint32_t k = uint32_t(routing->k), run = uint32_t(routing->run);
+  const int format = int(routing->step_format);
+  float total = 0;
+  ARGRED_NO_UNROLL
+  for (uint32_t first = 0; first < k; first += run) {
+    float part = 0;
+    ARGRED_NO_UNROLL
+    for (uint32_t place = first; place < min(first + run, k); place++) {
+      part = argred_rounded(part + argred_float_from_bits(scores[place]), format);
+    }
+    total += part;
+  }
+  const float epsilon = argred_rounded(argred_float_from_bits(uint32_t(routing->epsilon)), format);
+  return argred_rounded(argred_rounded(total, format) + epsilon, format);
+}
+
+ARGRED_FN float argred_weight(float score, float denominator, ArgredRouting routing) {
+  const int format = int(routing->step_format);
+  if (routing->normalize != 0) score = argred_rounded(score / denominator, format);
+  return score * argred_rounded(argred_float_from_bits(uint32_t(routing->scale)), format);
+}

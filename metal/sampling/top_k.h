@@ -1,0 +1,70 @@
+// The sampler's top_k. The whole threadgroup must call argred_kth together.
+#pragma once
+
+#include "../sort/counting_sort.h"
+#include "../topk/select.h"
+#include "draw.h"
+
+// Some of a row's entries, in threadgroup memory.
+struct ArgredList {
+  ARGRED_THREADGROUP ArgredEntry* entries;
+  uint32_t count;
+  uint32_t length;  // of the row
+  bool ties_last;
+};
+
+template <typename Sink>
+ARGRED_FN Sink argred_scan(ArgredList list, ArgredWord, Sink sink, uint32_t me) {
+  ARGRED_NO_UNROLL
+  for (uint32_t i = me; i < list.count; i += ARGRED_THREADS) {
+    const ArgredEntry entry = list.entries[i];
+    sink.take(entry, argred_mirror(entry.tie, list.length, list.ties_last));
+  }
+  return sink;
+}
+
+struct ArgredRangeOfKeys {
+  ArgredKeyRange range;
+
+  ARGRED_FN void take(ArgredEntry entry, uint32_t) ARGRED_THREAD {
+    range = argred_widened(range, entry.key);
+  }
+};
+
+template <typename Pointer>
+ARGRED_FN ArgredCandidates<Pointer, ARGRED_THREADGROUP uint32_t*> argred_whole_row(
+    ArgredPackedRow<Pointer> row, bool ties_last, ArgredSharedBuffers buffers) {
+  return {row, ties_last, argred_pack_count(row), false, buffers.tiles, 0, false};
+}
+
+struct ArgredKth {
+  ArgredEntry floor;  // exactly k entries reach it, and its key is at most the k-th's
+  ArgredWord best;    // the row's best key
+  ArgredList list;    // up to ARGRED_LISTED_K, it holds those k and perhaps more
+};
+
+template <typename Pointer>
+ARGRED_FN ArgredKth argred_kth(ArgredTiledRow<Pointer> tiled, uint32_t k, bool ties_last,
+                               ArgredSharedBuffers buffers, ArgredGroup group) {
+  const uint32_t length = tiled.row.length;
+  ArgredList list = {buffers.entries, 0, length, ties_last};
+  argred_barrier();
+  if (k > ARGRED_LISTED_K) {
+    const auto candidates = argred_whole_row(tiled.row, ties_last, buffers);
+    argred_clear_bins(group);
+    const ArgredKeyRange range = argred_estimate(candidates, k, k, group).range;
+    return {argred_threshold(candidates, length, range, k, k, group), range.high, list};
+  }
+  const ArgredTopK top = {k, length, ties_last, true, argred_trailing_zeros(ARGRED_TILE_PACKS)};
+  list.count = argred_select(tiled.row, tiled.best, top,
+                             argred_shared_buffers(buffers.entries, buffers.tiles, k), group);
+  if (argred_are_few(list.count)) {
+    argred_sort_by_counting(list.entries, list.count, group.me);
+    list.count = k;
+    return {list.entries[k - 1], list.entries[0].key, list};
+  }
+  const ArgredRangeOfKeys none = {argred_empty_range()};
+  const ArgredKeyRange range =
+      argred_group_range(argred_scan(list, 0, none, group.me).range, group);
+  return {argred_threshold(list, length, range, k, k, group), range.high, list};
+}
