@@ -1,10 +1,12 @@
-"""Puts the hooks of `internals.py` into mlx-lm, and takes them out again."""
+"""Puts the hooks of `internals/` into mlx-lm, and takes them out again."""
 
 import sys
 import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from .models import unpatch_models
 
 
 class Hook(NamedTuple):
@@ -21,7 +23,7 @@ _applied: dict[tuple[Any, str], tuple[Any, Any]] = {}
 
 
 def patch() -> None:
-    """Makes mlx-lm's samplers, batches, speculative decoding and server use this package.
+    """Makes mlx-lm's samplers, batches, speculative decoding, loading and server use this package.
 
     A second call does nothing. Names that a module has already imported from mlx-lm are replaced
     too. Where a part of mlx-lm is not as expected, its own code runs and one warning says so.
@@ -57,7 +59,8 @@ def patch() -> None:
 
 
 def unpatch() -> None:
-    """Undoes `patch`. Generators that are running carry on with mlx-lm's own code."""
+    """Undoes `patch` and `patch_model`. Running generators carry on with mlx-lm's own code."""
+    unpatch_models()
     while _applied:
         (owner, name), (original, replacement) = _applied.popitem()
         _rebind(owner, name, replacement, original)

@@ -108,7 +108,7 @@ def _sampler(temp: float, top_k: int, top_p: float, min_p: float, min_tokens: in
 
 @lru_cache(maxsize=1024)
 def _xtc_sampler(*settings: object) -> Sampler:
-    from .internals import stock_sampler
+    from .internals.generation import stock_sampler
 
     *numbers, special_tokens = settings
     return stock_sampler(*numbers, list(special_tokens))  # type: ignore[call-overload]

@@ -1,0 +1,91 @@
+"""The selection of sparse attention on our top-k. The method that selects stays mlx-lm's own."""
+
+from functools import partial
+from types import FunctionType, SimpleNamespace
+from typing import Any, NamedTuple
+
+import mlx.core as mx
+
+from .._core.mlx_quirks import as_subclass
+from ..topk import argtopk
+from .models import Method, proved
+from .probe import dtype_of, noise
+
+
+def with_globals(function: Any, **names: Any) -> Method:
+    """`function`, seeing these in place of its module's names. Its code is the same object."""
+    namespace = function.__globals__ | names
+    twin = FunctionType(
+        function.__code__, namespace, None, function.__defaults__, function.__closure__
+    )
+    twin.__kwdefaults__ = function.__kwdefaults__
+    return twin
+
+
+class Selection(NamedTuple):
+    """The swap for a method that takes one end of an `mx.argpartition`."""
+
+    k: str  # the attribute that says how many
+    largest: bool
+    method: str = "__call__"
+
+    def replacement(self, original: Method) -> Method:
+        return with_globals(
+            original, mx=SimpleNamespace(**vars(mx) | {"argpartition": _argpartition})
+        )
+
+    def is_trusted(self, original: Method, module: Any) -> bool:
+        k = getattr(module, self.k, None)
+        if "argpartition" not in original.__code__.co_names or not isinstance(k, int) or k < 1:
+            return False
+        return _is_proved(dtype_of(module), k, self.largest)
+
+
+class _Partition(mx.array):
+    """MLX's own partition, which is never evaluated if only its chosen end is taken."""
+
+    source: tuple[mx.array, int]
+
+    def __getitem__(self, index: Any) -> mx.array:
+        a, kth = self.source
+        k, end = (-kth, slice(kth, None)) if kth < 0 else (kth + 1, slice(kth + 1))
+        is_end = (
+            type(index) is tuple and len(index) == 2 and index[0] is ... and type(index[1]) is slice
+        )
+        if is_end and index[1] == end and _is_proved(a.dtype, k, kth < 0):
+            return _chosen(a, k, kth < 0)
+        return super().__getitem__(index)
+
+
+def _argpartition(a: mx.array, kth: int, axis: int | None = -1, **options: Any) -> mx.array:
+    stock = mx.argpartition(a, kth, axis, **options)
+    if axis != -1 or options:
+        return stock
+    partition = as_subclass(_Partition, stock)
+    partition.source = a, kth
+    return partition
+
+
+def _chosen(a: mx.array, k: int, largest: bool) -> mx.array:
+    """MLX's order is ascending and stable, with NaN at its end."""
+    if largest:
+        return argtopk(a, k, ties="last", sorted=False)
+    return argtopk(a, k, largest=False, skip_nan=True, sorted=False)
+
+
+def _is_proved(dtype: mx.Dtype, k: int, largest: bool) -> bool:
+    key = "selection", dtype, k, largest, mx.default_device().type
+    return bool(proved(key, "selection for sparse attention", partial(_prove, dtype, k, largest)))
+
+
+def _prove(dtype: mx.Dtype, k: int, largest: bool) -> bool | None:
+    """Rows of noise, of ties and of a mask, at a length for each of our plans."""
+    for length in (k + 1, 3 * k, 20000 + k):
+        scores = noise((1, length), length)
+        masked = mx.where(scores > 2, scores, -mx.inf)
+        rows = mx.concatenate([scores, mx.round(scores), masked, -masked]).astype(dtype)
+        stock = mx.argpartition(rows, -k if largest else k - 1)
+        stock = stock[:, -k:] if largest else stock[:, :k]
+        if not mx.array_equal(mx.sort(stock), mx.sort(_chosen(rows, k, largest))):
+            return None
+    return True
