@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mlx.core as mx
 
@@ -29,6 +29,7 @@ class Case(NamedTuple):
     k: int | None = None
     pattern: str = "noise"
     target_us: float | None = None  # kernel time to aim for on an H100
+    options: tuple[tuple[str, Any], ...] = ()  # further keywords
 
     @property
     def dtype_name(self) -> str:
@@ -48,7 +49,7 @@ class Case(NamedTuple):
 
     @property
     def has_indices(self) -> bool:
-        return "arg" in self.op or self.op.endswith("with_indices")
+        return "arg" in self.op or self.op.endswith(("with_indices", "top_logprobs", "route"))
 
     def make_input(self) -> mx.array:
         """The same input at every call, in a new buffer."""
@@ -62,11 +63,12 @@ class Case(NamedTuple):
     def __str__(self) -> str:
         parts = [f"{self.op} {'x'.join(map(str, self.shape))} {self.dtype_name}"]
         parts += [f"axis {self.axis}"] * (self.axis != -1) + [f"k {self.k}"] * (self.k is not None)
+        parts += [f"{name}={value}" for name, value in self.options]
         return ", ".join(parts + [self.pattern] * (self.pattern != "noise"))
 
     @property
-    def arguments(self) -> dict[str, int | tuple[int, ...]]:
-        return {"axis": self.axis} if self.k is None else {"axis": self.axis, "k": self.k}
+    def arguments(self) -> dict[str, Any]:
+        return {"axis": self.axis} | ({} if self.k is None else {"k": self.k}) | dict(self.options)
 
 
 def _top(shape: tuple[int, ...], dtype: mx.Dtype, k: int, target_us: float | None = None) -> Case:
@@ -135,6 +137,18 @@ SUITES = {
         _top((1, 10**7), F32, 10000),
         _top((4, 100000), F32, 100000),
     ],
+    "search": [
+        _top((50000, 1000), F32, 5, 75),
+        _top((4096, 896), F32, 16, 13),
+        *(
+            _top(shape, F32, 2048, target)._replace(options=(("sorted", False),))
+            for shape, target in [((2048, 8192), 70), ((1, 65536), 11), ((64, 131072), 20)]
+        ),
+        *(
+            _top((64, 131072), F32, 2048)._replace(options=(("lengths", mx.array(length)),))
+            for length in (131072, 16384)
+        ),
+    ],
     "topk-patterns": [
         case._replace(pattern=pattern)
         for case in (_top((1, VOCABULARY), BF16, 50), _top((64, 131072), F32, 2048))
@@ -186,6 +200,7 @@ SUITES = {
         Case("argmax", (1, 2**20), F32),
         Case("argmax", (1, 2**24), F32),
         Case("argmin", (1, 2**24), F32),
+        Case("argmax", (40, 100277), F32),
         Case("argmax", (2**19, 8), F32),
         Case("argmax", (50000, 101), F32),
         Case("argmax", (2048, 2048), F32, 0),

@@ -40,7 +40,11 @@ def steps_of(model: Any, sampler: Sampler | None, batch: int) -> Generator[objec
 
 
 def step_times(
-    steps: Generator[object, None, None], rivals: Sequence[Callable[[], object]], rounds: int
+    steps: Generator[object, None, None],
+    rivals: Sequence[Callable[[], object]],
+    rounds: int,
+    settling: int = SETTLING_STEPS,
+    timed_steps: int = TIMED_STEPS,
 ) -> list[list[float]]:
     """For each round, the seconds a step takes after each of `rivals` has put itself in place.
 
@@ -55,7 +59,7 @@ def step_times(
 
     def turn(rival: int) -> float:
         rivals[rival]()
-        return median([step() for _ in range(SETTLING_STEPS + TIMED_STEPS)][SETTLING_STEPS:])
+        return median([step() for _ in range(settling + timed_steps)][settling:])
 
     times, rng = [], Random(0)
     with closing(steps):

@@ -12,12 +12,22 @@ import mlx.core as mx
 import mlx_argred
 
 from .cases import Case
-from .stock import partition, stock_op
+from .stock import history_for, partition, stock_op
 
 INTERFACES = ("eager", "compiled", "vmapped")
 
 # Takes the library's array, and returns one array or the pair (values, indices).
 Function = Callable[[Any], Any]
+
+
+# The ops whose arguments are not a case's `axis` and `k`. The last two take the last axis.
+_CALLS: dict[str, Callable[..., Any]] = {
+    "top_logprobs": lambda a, k, axis: mlx_argred.top_logprobs(a, k, axis),
+    "route": lambda a, k, axis: mlx_argred.route(a, k, normalize=True),
+    "penalize": lambda a, k, axis: mlx_argred.penalize(
+        a, history_for(a, k), repetition=1.25, presence=0.5
+    ),
+}
 
 
 class Library(Protocol):
@@ -74,7 +84,7 @@ class Ours(Mlx):
         self.name = "ours"
 
     def op(self, case: Case) -> Callable[..., Any]:
-        return cast(Callable[..., Any], getattr(mlx_argred, case.op))
+        return _CALLS.get(case.op) or cast(Callable[..., Any], getattr(mlx_argred, case.op))
 
 
 class NumPy:
@@ -89,7 +99,7 @@ class NumPy:
         op = getattr(self.module, case.op, None)
         if case.op == "argtopk" and not self.on_gpu:  # CuPy's argpartition is a full sort
             op = partial(partition, self.module.argpartition)
-        if op is None or case.dtype == mx.bfloat16:
+        if op is None or case.dtype == mx.bfloat16 or case.options:
             return None
         if self.on_gpu and case.shape[:-1] == (1,):  # CuPy splits a row only when it has no axis
             return lambda a: op(a).reshape(1)
@@ -115,8 +125,10 @@ class PyTorch:
         self.device = "cpu" if not on_gpu else "mps" if mx.metal.is_available() else "cuda"
 
     def function(self, case: Case) -> Function | None:
+        if case.op in _CALLS or dict(case.options).keys() - {"sorted"}:
+            return None
         if case.k is not None:
-            return partial(self.torch.topk, k=case.k, dim=case.axis)
+            return partial(self.torch.topk, k=case.k, dim=case.axis, **dict(case.options))
         name = {"max": "amax", "min": "amin"}.get(case.op, case.op.removesuffix("_with_indices"))
         op = None if name == "prod" and len(case.axes) > 1 else getattr(self.torch, name, None)
         return None if op is None else partial(op, dim=case.axis)

@@ -84,8 +84,9 @@ def _check(case: Case, ours: Ours, peers: list[Library]) -> tuple[float, int]:
     if case.op == "sample":  # each library draws its own tokens
         return first_call, max(scratch, 0)
     with mlx_argred.stock_ops():
-        answers = {"stock_ops()": getattr(mlx_argred, case.op)(a, **case.arguments)}
-    if case.has_indices and not mx.array_equal(_last(answers["stock_ops()"]), _last(result)):
+        answers = {"stock_ops()": ours.op(case)(a, **case.arguments)}
+    is_ordered = case.has_indices and dict(case.options).get("sorted", True)
+    if is_ordered and not mx.array_equal(_last(answers["stock_ops()"]), _last(result)):
         raise SystemExit(f"{case}: our indices differ from those inside stock_ops()")
     for peer in peers:
         # Some peers add up half types in half precision.
@@ -114,4 +115,7 @@ def agree(case: Case, a: mx.array, our_result: Any, their_result: Any) -> bool:
     if case.has_indices or not mx.issubdtype(ours.dtype, mx.floating):
         return bool(mx.array_equal(ours, theirs))
     tolerance = 1e-2 if case.dtype.size == 2 else 1e-3
-    return bool(mx.abs(ours - theirs).max() <= tolerance * (1 + mx.abs(ours).max()))
+    return bool(
+        mx.array_equal(ours, theirs)
+        or mx.abs(ours - theirs).max() <= tolerance * (1 + mx.abs(ours).max())
+    )

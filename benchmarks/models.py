@@ -52,6 +52,26 @@ QWEN3_30B_A3B = QWEN3_0_6B | {
     "tie_word_embeddings": False,
 }
 
+DEEPSEEK_V3_ROUTER = {
+    "model_type": "deepseek_v3",
+    "vocab_size": 157184,
+    "hidden_size": 2048,
+    "num_hidden_layers": 26,
+    "moe_intermediate_size": 512,
+    "num_attention_heads": 16,
+    "num_key_value_heads": 16,
+    "q_lora_rank": None,
+    "n_shared_experts": 1,
+    "n_routed_experts": 256,
+    "num_experts_per_tok": 8,
+    "n_group": 8,
+    "topk_group": 4,
+    "routed_scaling_factor": 2.5,
+}
+
+# mlx-lm's default indexer is V3.2's: 64 heads choose 2048 keys.
+DEEPSEEK_V32_INDEXER = DEEPSEEK_V3_ROUTER | {"model_type": "deepseek_v32", "q_lora_rank": 1536}
+
 
 def random_model(config: dict[str, Any], dtype: mx.Dtype) -> Any:
     mx.random.seed(0)
@@ -68,6 +88,8 @@ def repeated_layer_model(config: dict[str, Any]) -> Any:
         random_model(config | {"num_hidden_layers": 1}, mx.bfloat16),
         config["num_hidden_layers"],
     )
+    gate = model.model.layers[0].mlp.gate
+    gate.weight = mx.random.normal(gate.weight.shape, mx.bfloat16) / 32  # some start as zeros
     nn.quantize(model, bits=4)  # type: ignore[attr-defined]
     mx.eval(model.parameters())
     model.model.layers *= layers

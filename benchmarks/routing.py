@@ -1,55 +1,91 @@
-"""Tokens a second in a model of Qwen3-30B-A3B's shape, with our ops in its routers."""
+"""Tokens a second in 4-bit mixture-of-experts models, with and without `lm.patch_model`."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import mlx.core as mx
-from mlx_lm.models import qwen3_moe
+from mlx_lm.generate import generate_step
 
 import mlx_argred
 
+from .cases import BF16
 from .decoding import gain_cells, step_times, steps_of
-from .models import QWEN3_30B_A3B, repeated_layer_model
+from .models import DEEPSEEK_V3_ROUTER, DEEPSEEK_V32_INDEXER, QWEN3_30B_A3B, repeated_layer_model
 from .table import Table
 
-Choose = Callable[[mx.array, int], tuple[mx.array, mx.array]]
+MODELS = {"Qwen3-30B-A3B": QWEN3_30B_A3B, "DeepSeek-V3's router": DEEPSEEK_V3_ROUTER}
+PROMPT_TOKENS = 2048
+
+Steps = Generator[object, None, None]
 
 
-def by_argtopk(scores: mx.array, k: int) -> tuple[mx.array, mx.array]:
-    experts = mlx_argred.argtopk(scores, k, ties="last")
-    return mx.take_along_axis(scores, experts, -1), experts
+def rivals_in(model: Any, part: str = "") -> list[Callable[[], None]]:
+    """Functions that give `model` its own layers, or layers whose `part` is patched."""
+    layers = model.model.layers
+    patched = deepcopy(layers[0])
+    if not mlx_argred.lm.patch_model(patched[part] if part else patched):
+        raise SystemExit("Nothing was patched.")
+    return [
+        partial(setattr, model.model, "layers", each) for each in (layers, [patched] * len(layers))
+    ]
 
 
-SWAPS: dict[str, Choose] = {
-    "argtopk": by_argtopk,
-    "topk_with_indices": partial(mlx_argred.topk_with_indices, ties="last"),
-}
+def prefills(model: Any) -> Steps:
+    prompt = mx.random.randint(0, 1000, (1, PROMPT_TOKENS))
+    while True:
+        mx.eval(model.model(prompt))
+        yield None
 
 
-def block_with(choose: Choose) -> Callable[[Any, mx.array], mx.array]:
-    def call(block: Any, x: mx.array) -> mx.array:
-        weights, experts = choose(mx.softmax(block.gate(x), -1, precise=True), block.top_k)
-        weights = weights / weights.sum(-1, keepdims=True)
-        mixed: mx.array = (block.switch_mlp(x, experts) * weights[..., None]).sum(-2)
-        return mixed
-
-    return call
+def steps_after(model: Any, context: int) -> Steps:
+    """Decoding, from a cache of random keys in place of a prompt."""
+    caches, args = model.make_cache(), model.args
+    widths = (args.kv_lora_rank, args.qk_rope_head_dim), (args.index_head_dim,) * 2
+    for cache in caches:
+        for part, pair in zip(cache.caches, widths, strict=True):
+            mx.eval(
+                part.update_and_fetch(*(mx.random.normal((1, 1, context, n), BF16) for n in pair))
+            )
+    yield from generate_step(mx.array([1]), model, max_tokens=-1, prompt_cache=caches)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.routing", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=60)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--rounds", type=int, default=60, help="a prefill takes a fifth as many")
+    parser.add_argument("--batch", type=int, nargs="*", default=[1, 32])
+    parser.add_argument(
+        "--context", type=int, nargs="*", default=[16384, 131072], help="for sparse attention"
+    )
+    args = parser.parse_args()
     print(f"{mx.device_info()['device_name']}, backend {mlx_argred.backend()}. {__doc__}\n")
-    model, block = repeated_layer_model(QWEN3_30B_A3B), qwen3_moe.Qwen3MoeSparseMoeBlock
-    calls = [block.__call__, *map(block_with, SWAPS.values())]
-    rivals = [partial(setattr, block, "__call__", call) for call in calls]
-    stock, *others = zip(*step_times(steps_of(model, None, 1), rivals, rounds), strict=True)
     table = Table()
-    for name, ours in zip(SWAPS, others, strict=True):
-        table.add({"router": name} | gain_cells(ours, stock, 1))
+
+    def add(name: str, job: str, times: list[list[float]], tokens: int) -> None:
+        stock, ours = zip(*times, strict=True)
+        table.add({"model": name, "job": job} | gain_cells(ours, stock, tokens))
+
+    for name, config in MODELS.items():
+        rivals = rivals_in(model := repeated_layer_model(config))
+        for batch in args.batch:
+            add(
+                name,
+                f"batch {batch}",
+                step_times(steps_of(model, None, batch), rivals, args.rounds),
+                batch,
+            )
+        rounds = max(args.rounds // 5, 2)
+        add(name, "prefill", step_times(prefills(model), rivals, rounds, 0, 1), PROMPT_TOKENS)
+    for context in args.context:
+        rivals = rivals_in(model := repeated_layer_model(DEEPSEEK_V32_INDEXER), "self_attn")
+        add(
+            "DeepSeek-V3.2's indexer",
+            f"context {context}",
+            step_times(steps_after(model, context), rivals, args.rounds),
+            1,
+        )
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ from .timing import Call, rotating_call
 SEARCHES = ["argmax", "argmin", "nanargmax", "nanargmin", "max_with_indices", "min_with_indices"]
 TOP_K = ["topk", "argtopk", "topk_with_indices"]
 REDUCTIONS = ["sum", "prod", "mean", "max", "min", "maxabs", "any", "all", "logsumexp"]
+ON_LAST_AXIS = ["route", "penalize"]
+ON_LOGITS = ["top_logprobs", *ON_LAST_AXIS]
 SAMPLERS = ["sample", "sample_with_logprobs"]
 
 Shape = tuple[int, ...]
@@ -63,9 +65,12 @@ def draw_problem(rng: Random, max_elements: float) -> Problem:
     def log_uniform(low: float, high: float) -> int:
         return round(exp(rng.uniform(log(low), log(high))))
 
-    op, interface = rng.choice(SEARCHES + TOP_K + REDUCTIONS + SAMPLERS), rng.choice(INTERFACES)
+    op, interface = (
+        rng.choice(SEARCHES + TOP_K + REDUCTIONS + SAMPLERS + ON_LOGITS),
+        rng.choice(INTERFACES),
+    )
     dtypes = [dtype for dtype in FORMATS if dtype != mx.float64 or mx.default_device() == mx.cpu]
-    if op in SAMPLERS:
+    if op in SAMPLERS + ON_LOGITS:
         dtypes = [dtype for dtype in dtypes if mx.issubdtype(dtype, mx.floating)]
     left, sizes = log_uniform(10, max_elements), []
     for _ in range(rng.randint(interface == "vmapped", 3)):
@@ -75,9 +80,16 @@ def draw_problem(rng: Random, max_elements: float) -> Problem:
     rng.shuffle(sizes)
     # vmap needs an axis to map.
     count = rng.randint(1, len(sizes) - (interface == "vmapped")) if op in REDUCTIONS else 1
-    axes = sorted(rng.sample(range(len(sizes)), count))
-    k = log_uniform(1, min(sizes[axes[0]], 4096)) if op in TOP_K else None
+    axes = [len(sizes) - 1] if op in ON_LAST_AXIS else sorted(rng.sample(range(len(sizes)), count))
+    k = log_uniform(1, min(sizes[axes[0]], 4096)) if op in TOP_K + ON_LOGITS else None
     case = Case(op, tuple(sizes), rng.choice(dtypes), tuple(axes) if count > 1 else axes[0], k)
+    if op in TOP_K:
+        options = {
+            "sorted": False,
+            "skip_nan": True,
+            "lengths": mx.array(rng.randint(0, sizes[axes[0]])),
+        }
+        case = case._replace(options=tuple(item for item in options.items() if rng.random() < 0.25))
     return Problem(case, rng.choice(["plain", *VIEWS]), interface)
 
 
@@ -117,6 +129,12 @@ def check_answer(problem: Problem) -> None:
     mx.eval(result := ours.function(case)(a))  # type: ignore[misc]
     with mlx_argred.stock_ops(), mx.stream(mx.cpu):
         expected = plain.function(case)(a)  # type: ignore[misc]
+    if case.op == "route":  # rounding may decide between two experts, but hardly moves a weight
+        case, result, expected = case._replace(op="mean", k=None), result[0], expected[0]
+    elif case.op == "topk" and ("sorted", False) in case.options[:1]:
+        result, expected = (
+            mx.sort(values, case.axes[0], stream=mx.cpu) for values in (result, expected)
+        )
     if not agree(case, a, result, expected):
         raise SystemExit(f"{problem}: our answer differs from that inside stock_ops()")
 

@@ -50,7 +50,7 @@ def test_generate_names_a_model_that_it_cannot_load(tmp_path):
 def test_the_router_picks_the_same_experts():
     result = run("examples/moe_router.py", "--tokens", "1", "200")
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("same experts") == 2
+    assert re.findall(r"(\d+) routed alike", result.stdout) == ["1", "200"]
 
 
 def test_the_benchmark_needs_only_mlx():
