@@ -6,6 +6,7 @@ from typing import Any
 
 import mlx.core as mx
 
+from ._backends.cpu import CpuBackend
 from ._backends.gpu import GpuBackend
 from ._core.arguments import check_real, integer, per_row, refuse_shapeless
 from ._core.dtypes import FLOAT32_MAX
@@ -93,7 +94,7 @@ def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
     checked = [None if value is ... else _checked(name, value) for name, value in named.items()]
     array_names = [name for name, value in named.items() if value is ...]
     is_empty, kernel = 0 in shape + history_shape, None
-    if isinstance(backend, GpuBackend) and not is_empty:
+    if isinstance(backend, GpuBackend | CpuBackend) and not is_empty:
         kernel = backend.penalties(shape, dtype, history_shape[-1], stream)
 
     def run(logits: mx.array, history: mx.array, *arrays: mx.array) -> list[mx.array]:

@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 
+#include "penalizer.h"
 #include "ragged.h"
 #include "reductions.h"
 #include "router.h"
@@ -154,6 +155,12 @@ NB_MODULE(_native, m) {
           "isa"_a, "threads"_a, "bytes_per_thread"_a = kBytesPerThread)
       .def_prop_ro("isa", [](const Engine& self) { return self.isa->name; })
       .def_prop_ro("threads", [](const Engine& self) { return self.budget.threads; })
+      .def(
+          "penalize",
+          [](Engine self, Arrays arrays, mx::StreamOrDevice stream) {
+            return PenalizePrimitive::apply(self, std::move(arrays), mx::to_stream(stream));
+          },
+          "arrays"_a, "stream"_a.none())
       .def("ArgReduction", arg_reduction, "request"_a, "format"_a, "stream"_a.none())
       .def("TopK", top_k_request, "request"_a, "format"_a, "stream"_a.none())
       .def("Reduction", reduction, "request"_a, "format"_a, "stream"_a.none())

@@ -35,12 +35,6 @@ ARGRED_FN uint32_t argred_pack_count(ArgredPackedRow<Pointer> row) {
   return (row.lead + row.length + ARGRED_PACK_LENGTH - 1) / ARGRED_PACK_LENGTH;
 }
 
-// One bit for each place of a pack that lies within a row of `length`.
-ARGRED_FN uint32_t argred_places_in_row(ArgredRowPack item, uint32_t length) {
-  const uint32_t before = item.first < length ? 0u : 0u - item.first;
-  return (1u << min(length - item.first, uint32_t(ARGRED_PACK_LENGTH))) - (1u << before);
-}
-
 // The best key of a pack that one load reads, and the highest of all keys for any other.
 template <typename Pointer>
 ARGRED_FN ArgredElements::Word argred_key_bound(ArgredPackedRow<Pointer> row, uint32_t pack) {

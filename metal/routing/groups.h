@@ -31,7 +31,7 @@ struct ArgredBestTwo {
 // The key of the merit of `group`, in each lane of its team.
 ARGRED_FN uint32_t argred_merit(const ARGRED_THREADGROUP uint32_t* keys, uint32_t group,
                                 ArgredTeam team, ArgredRouting routing) {
-  const uint32_t size = uint32_t(routing->group_size);
+  const uint32_t size = routing->group_size;
   const uint32_t stretch = (size + team.lanes - 1) >> argred_trailing_zeros(team.lanes);
   ArgredBestTwo best = {0, 0};
   ARGRED_NO_UNROLL
@@ -54,8 +54,8 @@ ARGRED_FN uint32_t argred_merit(const ARGRED_THREADGROUP uint32_t* keys, uint32_
 ARGRED_FN void argred_keep_groups(ARGRED_THREADGROUP uint32_t* words, uint32_t lane,
                                   ArgredRouting routing) {
   ARGRED_THREADGROUP uint32_t* merits = words + ARGRED_EXPERT_WORDS;
-  const uint32_t groups = uint32_t(routing->groups);
-  const ArgredTeam team = argred_team(uint32_t(routing->group_lanes), lane);
+  const uint32_t groups = routing->groups;
+  const ArgredTeam team = argred_team(routing->group_lanes, lane);
   argred_barrier();
   ARGRED_NO_UNROLL
   for (uint32_t first = 0; first < groups; first += ARGRED_SIMD_SIZE) {
@@ -73,7 +73,7 @@ ARGRED_FN void argred_keep_groups(ARGRED_THREADGROUP uint32_t* words, uint32_t l
     for (uint32_t other = 0; other < groups; other++) {
       better += argred_better({other ^ flip, merits[other]}, mine) ? 1u : 0u;
     }
-    words[group] = better < uint32_t(routing->keep_groups) ? 1u : 0u;
+    words[group] = better < routing->keep_groups ? 1u : 0u;
   }
   argred_barrier();
 }

@@ -10,8 +10,7 @@ ARGRED_SHARED uint32_t memory[ARGRED_THREADS / ARGRED_SIMD_SIZE * ARGRED_ROW_WOR
 
 ARGRED_THREADGROUP uint32_t* words = memory + team.row * ARGRED_ROW_WORDS;
 const ArgredRouting routing = argred_cast<ArgredRoutingSettings>(&carrier_strides[0]);
-const ArgredTopK top = {uint32_t(routing->k), layout.reduced.sizes[0], routing->ties_last != 0,
-                        false, 0};
+const ArgredTopK top = {routing->k, layout.reduced.sizes[0], routing->ties_last != 0, false, 0};
 const int kind = int(routing->score), score_format = int(routing->score_format);
 const int64_t start = argred_offset(layout.kept, row), stride = layout.reduced.strides[0];
 
@@ -70,7 +69,7 @@ if (routing->groups > 1) {
   ARGRED_UNROLL
   for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
     const uint32_t expert = i * ARGRED_SIMD_SIZE + team.lane;
-    if (expert < top.length && words[expert * uint32_t(routing->group_inverse) >> 20] == 0) {
+    if (expert < top.length && words[expert * routing->group_inverse >> 20] == 0) {
       items.entries[i] =
           argred_choose(to_zero, {items.entries[i].tie, argred_key_of_float(0)}, {0, 0});
     }

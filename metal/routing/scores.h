@@ -29,7 +29,7 @@ ARGRED_FN float argred_score(float logit, ArgredSoftmax softmax, int kind) {
 // What the `k` chosen scores are divided by.
 ARGRED_FN float argred_denominator(const ARGRED_THREADGROUP uint32_t* scores,
                                    ArgredRouting routing) {
-  const uint32_t k = uint32_t(routing->k), run = uint32_t(routing->run);
+  const uint32_t k = routing->k, run = routing->run;
   const int format = int(routing->step_format);
   float total = 0;
   ARGRED_NO_UNROLL
@@ -41,12 +41,12 @@ ARGRED_FN float argred_denominator(const ARGRED_THREADGROUP uint32_t* scores,
     }
     total += part;
   }
-  const float epsilon = argred_rounded(argred_float_from_bits(uint32_t(routing->epsilon)), format);
+  const float epsilon = argred_rounded(argred_float_from_bits(routing->epsilon), format);
   return argred_rounded(argred_rounded(total, format) + epsilon, format);
 }
 
 ARGRED_FN float argred_weight(float score, float denominator, ArgredRouting routing) {
   const int format = int(routing->step_format);
   if (routing->normalize != 0) score = argred_rounded(score / denominator, format);
-  return score * argred_rounded(argred_float_from_bits(uint32_t(routing->scale)), format);
+  return score * argred_rounded(argred_float_from_bits(routing->scale), format);
 }

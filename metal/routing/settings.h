@@ -8,30 +8,30 @@
 #define ARGRED_SCORE_CHOSEN_SOFTMAX 3
 
 struct ArgredRoutingSettings {
-  int64_t k;
-  int64_t ties_last;
-  int64_t worst_first;
-  int64_t score;  // one of the four above
-  int64_t has_bias;
+  uint32_t k;
+  uint32_t ties_last;
+  uint32_t worst_first;
+  uint32_t score;  // one of the four above
+  uint32_t has_bias;
 
-  int64_t groups;
-  int64_t group_size;
-  int64_t group_lanes;    // that look for one group's best: a power of two
-  int64_t group_inverse;  // an expert's group is its index times this, over 2^20
-  int64_t keep_groups;
-  int64_t groups_by_best;
-  int64_t group_ties_last;
-  int64_t drops_to_zero;
+  uint32_t groups;
+  uint32_t group_size;
+  uint32_t group_lanes;    // that look for one group's best: a power of two
+  uint32_t group_inverse;  // an expert's group is its index times this, over 2^20
+  uint32_t keep_groups;
+  uint32_t groups_by_best;
+  uint32_t group_ties_last;
+  uint32_t drops_to_zero;
 
-  int64_t normalize;
-  int64_t run;      // chosen scores that are added in turn, before their sum joins the total
-  int64_t epsilon;  // the bits of a float, as `scale` is
-  int64_t scale;
+  uint32_t normalize;
+  uint32_t run;      // chosen scores that are added in turn, before their sum joins the total
+  uint32_t epsilon;  // the bits of a float, as `scale` is
+  uint32_t scale;
 
   // Formats of common/halves.h.
-  int64_t score_format;
-  int64_t choice_format;
-  int64_t step_format;
+  uint32_t score_format;
+  uint32_t choice_format;
+  uint32_t step_format;
 };
 
 typedef const ARGRED_CONSTANT ArgredRoutingSettings* ArgredRouting;

@@ -33,6 +33,24 @@ struct ArgredTopKMass {
   }
 };
 
+// Whether a logit other than NaN is above a floor, in fewer steps than its key takes. As signed
+// integers, bits compare rightly with a floor of 0 or more. With a negative one they do once all
+// but their sign are flipped.
+struct ArgredAbove {
+  uint32_t flip;
+  int32_t floor;
+
+  ARGRED_FN bool holds(ArgredElements::Bits bits) const ARGRED_THREAD {
+    return int32_t(ArgredElements::widen(bits) ^ flip) > floor;
+  }
+};
+
+ARGRED_FN ArgredAbove argred_above(ArgredWord key) {
+  const uint32_t bits = ArgredElements::widen(ArgredElements::with_key(key));
+  const uint32_t flip = int32_t(bits) < 0 ? 0x7fffffffu : 0u;
+  return {flip, int32_t(bits ^ flip)};
+}
+
 // The mass of the tokens from filters.lowest_key up, with a term for each pack.
 struct ArgredMassAbove {
   ArgredFilters filters;
@@ -42,17 +60,12 @@ struct ArgredMassAbove {
   ARGRED_FN void take(ArgredRowPack item) ARGRED_THREAD {
     const ArgredDrops drops =
         argred_drops(item, filters.length, filters.best, filters.sampler.gain);
-    // As signed integers, bits compare rightly with a floor of 0 or more. With a negative one they
-    // do once all but their sign are flipped.
-    const ArgredWord floor =
-        ArgredElements::widen(ArgredElements::with_key(filters.lowest_key - 1));
-    const ArgredWord flip = int32_t(floor) < 0 ? 0x7fffffffu : 0u;
+    const ArgredAbove above = argred_above(filters.lowest_key - 1);
     float sum = 0;
     ARGRED_UNROLL
     for (int place = 0; place < ARGRED_PACK_LENGTH; place++) {
-      const ArgredWord bits = ArgredElements::widen(argred_element(item.pack, place));
       const float weight = argred_fast_exp2(drops.at[place] * filters.sampler.filter_scale);
-      if (int32_t(bits ^ flip) > int32_t(floor ^ flip)) sum += weight;
+      if (above.holds(argred_element(item.pack, place))) sum += weight;
       total += weight;
     }
     mass += filters.fixed(sum);

@@ -1,9 +1,10 @@
 // The sampler's second launch. It draws the allowed token with the best score, and checks it
-// against top_p. If that fails, so does every token up to its key, and the draw is repeated among
-// the rest. Each round halves the mass on average, and the result is the best score within the
-// nucleus.
+// against top_p and a large top_k. If that fails, so does every worse token, and the draw is
+// repeated among the rest. Each round halves the mass on average, and the result is the best
+// allowed score.
 #pragma once
 
+#include "rank_test.h"
 #include "top_k.h"
 #include "top_p.h"
 
@@ -38,7 +39,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
 
   // If min_p would leave fewer than min_tokens, those take the place of both it and top_k. mlx-lm
   // picks them with later ties first. One loop serves both, so that the selection is compiled once.
-  uint32_t k = sampler.greedy ? 1u : sampler.top_k;
+  uint32_t k = sampler.greedy ? 1u : argred_tests_rank(sampler) ? 0u : sampler.top_k;
   ArgredList list = {buffers.entries, 0, length, false};
   filters.ties_last = sampler.min_tokens > 1 && !sampler.greedy;
   ARGRED_NO_UNROLL
@@ -84,6 +85,12 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     const ArgredListedPick none = {filters, sampler.greedy, {0, 0, 0}};
     pick = listed ? argred_group_best(argred_scan(list, 0, none, group.me).pick, exchange)
                   : argred_draw_from_tiles(tiled, filters, exchange);
+    if (k == 0 && argred_tests_rank(sampler) &&
+        !argred_is_in_top_k(tiled, pick, sampler.top_k, buffers.tiles, exchange)) {
+      filters.top_k_floor =
+          ArgredEntry{argred_mirror(~uint32_t(pick.rank), length, false) + 1, pick.key};
+      continue;
+    }
     if (sampler.greedy || argred_is_sure(pick, filters)) break;
     filters.lowest_key = pick.key + 1;
     const ArgredTopKMass above = {filters, 0};

@@ -18,7 +18,10 @@
 #define ARGRED_PLAIN_MASS 2  // at temperature 1, with ARGRED_LOGPROBS only
 #define ARGRED_STATS (2 + ARGRED_LOGPROBS)
 
-// Up to this top_k, the second launch selects the tokens first and needs no score bounds.
+// Up to the first top_k, selecting costs less than testing each drawn token's rank. Up to the
+// second, a selection leaves its tokens in threadgroup memory, and their draw needs no score
+// bounds.
+#define ARGRED_SELECTED_K 256u
 #define ARGRED_LISTED_K 1024u
 
 struct ArgredSampler {
@@ -61,8 +64,15 @@ ARGRED_FN ArgredSampler argred_sampler(const ARGRED_CONSTANT ArgredSamplingSetti
           !valid};
 }
 
+// Whether top_k is met by testing drawn tokens. It cannot be if top_p needs the mass of the best k.
+ARGRED_FN bool argred_tests_rank(ArgredSampler sampler) {
+  return !sampler.greedy && sampler.top_k > ARGRED_SELECTED_K &&
+         (sampler.filter_first || sampler.top_p >= 1);
+}
+
 ARGRED_FN bool argred_lists_tokens(ArgredSampler sampler) {
-  return sampler.greedy || (sampler.top_k > 0 && sampler.top_k <= ARGRED_LISTED_K);
+  return sampler.greedy ||
+         (sampler.top_k > 0 && sampler.top_k <= ARGRED_LISTED_K && !argred_tests_rank(sampler));
 }
 
 ARGRED_FN float argred_logit(ArgredWord key) {

@@ -1,8 +1,7 @@
 // The exact test of top_p. The whole threadgroup must make it together.
 #pragma once
 
-#include "../topk/candidate_scan.h"
-#include "draw.h"
+#include "tile_list.h"
 
 // A token is in the nucleus if the greater logits hold less than `inside`. That is certain as soon
 // as the others are known to hold more than `outside`.
@@ -32,30 +31,20 @@ ARGRED_FN bool argred_is_in_nucleus(ArgredTiledRow<Pointer> tiled, ArgredFilters
                                     ArgredExchange exchange) {
   typedef ArgredCandidates<Pointer, ARGRED_THREADGROUP uint32_t*> Candidates;
   const ArgredGroup group = exchange.group;
-  const Candidates candidates = {
-      tiled.row, false, 0, true, list, argred_trailing_zeros(ARGRED_TILE_PACKS), false};
-  const uint32_t slice = 4 * ARGRED_THREADS;
+  const uint32_t slice = 8 * ARGRED_THREADS;
   uint64_t above = 0, total = 0;
   ARGRED_NO_UNROLL
   for (uint32_t first = 0; first < tiled.tiles; first += ARGRED_MAX_TILES) {
-    if (first > 0) argred_barrier();
-    if (group.me == 0) argred_counter_write(group.bins, 0);
-    argred_barrier();
-    const uint32_t end = min(first + ARGRED_MAX_TILES, tiled.tiles);
-    for (uint32_t tile = first + group.me; tile < end; tile += ARGRED_THREADS) {
-      if (ArgredElements::key(tiled.best[tile]) >= filters.lowest_key) {
-        list[argred_counter_add(group.bins, 1)] = tile;
-      }
-    }
-    argred_barrier();
-    const uint32_t packs = argred_counter_read(group.bins) * ARGRED_TILE_PACKS;
+    const Candidates candidates =
+        argred_list_tiles(tiled, first, filters.lowest_key - 1, 0, list, group);
+    const uint32_t packs = candidates.packs;
     ARGRED_NO_UNROLL
     for (uint32_t pack = 0; pack < packs; pack += slice) {
       ArgredMassReader<Candidates> reader = {candidates, {filters, 0, 0}};
       reader = argred_visit<4>(reader, pack + group.me, min(pack + slice, packs), ARGRED_THREADS);
       above += argred_group_sum(reader.above.mass, exchange);
       if (float(above) >= nucleus.inside) return false;
-      if (pack + slice >= packs && end == tiled.tiles) break;
+      if (pack + slice >= packs && first + ARGRED_MAX_TILES >= tiled.tiles) break;
       total += argred_group_sum(filters.fixed(reader.above.total), exchange);
       if (float(total) - float(above) > nucleus.outside) return true;
     }

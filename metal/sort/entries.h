@@ -47,3 +47,7 @@ ARGRED_FN bool argred_better(ArgredEntry a, ArgredEntry b) {
   return argred_join(uint32_t(a.key), uint32_t(a.tie)) >
          argred_join(uint32_t(b.key), uint32_t(b.tie));
 }
+
+ARGRED_FN ArgredEntry argred_choose(bool first, ArgredEntry a, ArgredEntry b) {
+  return {first ? a.tie : b.tie, first ? a.key : b.key};
+}

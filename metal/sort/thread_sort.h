@@ -8,10 +8,6 @@ struct ArgredItems {
   ArgredEntry entries[ARGRED_ITEMS];
 };
 
-ARGRED_FN ArgredEntry argred_choose(bool first, ArgredEntry a, ArgredEntry b) {
-  return {first ? a.tie : b.tie, first ? a.key : b.key};
-}
-
 // Batcher's odd-even merge network, for up to 32 entries. The best comes first.
 ARGRED_FN ArgredItems argred_thread_sort(ArgredItems items) {
   ARGRED_UNROLL

@@ -19,11 +19,12 @@ struct ArgredCandidates {
 
 // A long scan keeps this many loads in flight, and looks again only at the packs that matter.
 #define ARGRED_SCAN_LOADS 4u
-#define ARGRED_LONG 4u
 
 template <typename Candidates>
 ARGRED_FN bool argred_is_long(Candidates candidates) {
-  return candidates.row.wide_end > 0 && candidates.packs > ARGRED_LONG * ARGRED_THREADS;
+  const bool most_matter = candidates.listed && candidates.tile_bits < 3;
+  return candidates.row.wide_end > 0 && candidates.packs > ARGRED_SCAN_LOADS * ARGRED_THREADS &&
+         !most_matter;
 }
 
 // The number in its row of one of the candidates' packs.

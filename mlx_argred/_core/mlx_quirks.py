@@ -134,19 +134,13 @@ def lowest_k(keys: mx.array, k: int) -> mx.array:
     return mx.argpartition(keys, k - 1, -1)[..., :k]
 
 
-def summed_in_turn(dialect: str, dtype: mx.Dtype, length: int, rows: int) -> int:
-    """How many neighbours of a short row a GPU thread of `mx.sum` adds, rounding each time."""
-    if dialect == "cuda":
-        return 16 // dtype.size
-    return 4 if rows == 1 else length
-
-
 def carrier(numbers: Sequence[int], stream: Stream) -> mx.array:
     """An input that carries int64 `numbers` to a kernel as its strides, and is never read.
 
     Custom kernels take no scalars, but MLX passes strides as kernel arguments, even those of axes
     of length 1. They cost no load from memory, and no copy to the device.
     """
+    assert len(numbers) <= MAX_KERNEL_RANK
     return mx.as_strided(_UNREAD, (1,) * len(numbers), numbers, stream=stream)
 
 

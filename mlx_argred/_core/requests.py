@@ -119,7 +119,7 @@ class Routing(NamedTuple):
     group_ties_last: bool = False
     choice_dtype: mx.Dtype = mx.float32  # of the biased scores and the groups' merits
     step_dtype: mx.Dtype = mx.float32  # of each step from the chosen scores to the weights
-    sums_as_mlx: bool = False  # the chosen scores are added in the order of `mx.sum`
+    run: int = 1  # a GPU adds this many chosen scores in such steps, and those sums in float32
     epsilon: float = 0.0  # is added to that sum
     worst_first: bool = False
     groups_by_best: bool = False  # a group's merit is its best alone

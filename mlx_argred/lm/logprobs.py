@@ -25,13 +25,11 @@ class Step:
         if Step._expected_for > 0:
             Step._expected_for -= 1
             self._best = topk_with_indices(logprobs, min(Step._expected_n, logprobs.shape[1]))
-        # With nothing worked out in advance, a single row has nothing to gain from this class.
-        self._drawn: list[mx.array] = []
-        if len(tokens) > 1 or self._best:
-            self._drawn = [mx.take_along_axis(logprobs, tokens[:, None], 1)]
+        # For a single row, gathering takes longer than reading the logprob where it is.
+        self._drawn = [mx.take_along_axis(logprobs, tokens[:, None], 1)] if len(tokens) > 1 else []
 
     def rows(self) -> list[mx.array]:
-        if not self._drawn:
+        if not self._drawn and not self._best:
             return [self._logprobs[0]]
         rows = [as_subclass(Row, row) for row in self._logprobs]
         for number, row in enumerate(rows):
@@ -44,7 +42,15 @@ class Step:
 
     @cached_property
     def drawn(self) -> list[tuple[int, list[float]]]:
-        return list(zip(_listed(self._tokens), _listed(self._drawn[0]), strict=True))
+        return [
+            pair
+            for a in self._drawn
+            for pair in zip(_listed(self._tokens), _listed(a), strict=True)
+        ]
+
+    @classmethod
+    def expects_reads(cls) -> bool:
+        return cls._expected_for > 0
 
     @classmethod
     def expect(cls, n: int) -> None:
@@ -65,7 +71,7 @@ class Row(mx.array):
     origin: tuple[Step, int] | None = None
 
     def __getitem__(self, index: Any) -> mx.array:
-        if self.origin and type(index) is int:
+        if self.origin and type(index) is int and self.origin[0].drawn:
             token, (logprob,) = self.origin[0].drawn[self.origin[1]]
             if index == token:
                 return mx.array(logprob, self.dtype)

@@ -6,7 +6,7 @@ unit vectors, so a whole block gives its weights as its output.
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from functools import partial
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import mlx.core as mx
@@ -58,6 +58,21 @@ def agrees(
             wanted, result = (_run(method, module, parts, bias, x) for method in (original, ours))
             same.append(_same_tokens(wanted, result, dtype))
     return bool(routed) and mx.concatenate(same).mean().item() >= 1 - _ALLOWED_SHARE  # type: ignore[operator]
+
+
+@cache
+def summed_in_turn(dtype: mx.Dtype, k: int, one_token: bool, device: mx.DeviceType) -> int:
+    """The `run` of Routing with which a sum of k scores most often rounds as `mx.sum` does."""
+    with mx.stream(device):
+        scores = mx.abs(noise((64, k), 0)).astype(dtype)
+        sums = mx.stack([row.sum() for row in scores]) if one_token else scores.sum(-1)
+
+        def matches(run: int) -> Any:
+            parts = (reduce(mx.add, scores.T[first : first + run]) for first in range(0, k, run))
+            total = reduce(mx.add, (part.astype(mx.float32) for part in parts))
+            return (total.astype(dtype) == sums).sum().item()
+
+        return max((1, 2, 4, 8, k), key=matches)
 
 
 def noise(shape: tuple[int, ...], seed: int) -> mx.array:

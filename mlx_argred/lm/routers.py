@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import prod
 from typing import Any, Literal, NamedTuple
 
 import mlx.core as mx
@@ -12,7 +13,7 @@ from .._dispatch import Call, prepared
 from .._transforms.scores import weights_of
 from ..routing import checked_counts, prepare_routing
 from .models import Method, proved
-from .probe import Parts, agrees, count_experts, dtype_of
+from .probe import Parts, agrees, count_experts, dtype_of, summed_in_turn
 
 _EXPERTS = "_argred_experts"  # how many a module has, noted on it once
 
@@ -104,6 +105,13 @@ def _route(settings: Settings, habits: Habits, weighs: bool) -> Route:
         if shape not in (None, call.shape[-1:]):
             raise ValueError(f"[route] bias must have shape {call.shape[-1:]} but has {shape}.")
         request = _request(settings, habits, call.shape[-1], call.dtype, bias)
+        if request.normalize and request.score != "chosen_softmax":
+            one_token = prod(call.shape[:-1]) == 1
+            request = request._replace(
+                run=summed_in_turn(
+                    request.step_dtype, request.k, one_token, mx.default_device().type
+                )
+            )
         if weighs:
             return prepare_routing(call, request)
         score = None if request.score == "chosen_softmax" else request.score
@@ -141,7 +149,6 @@ def _request(
         group_ties_last=True,  # every family drops the first groups of an ascending order
         choice_dtype=steps if bias is None or bias == steps else mx.float32,
         step_dtype=steps,
-        sums_as_mlx=True,
         epsilon=habits.epsilon,
         worst_first=habits.from_the_end,
         groups_by_best=habits.groups_by_best,

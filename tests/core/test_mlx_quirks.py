@@ -156,14 +156,3 @@ def test_mlx_loads_what_lies_where_generated_cuda_kernel_says():
         threadgroup=(1, 1, 1),
     )
     assert out.item() == 2
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("length", [4, 8, 10])
-def test_a_gpu_sums_a_short_row_in_runs(length):
-    a = mx.abs(noise((64, length), mx.bfloat16))
-    for rows in (a, *mx.split(a, 64)):
-        run = quirks.summed_in_turn(mlx_argred.backend(), a.dtype, length, len(rows))
-        parts = [sum(rows.T[first : first + run]) for first in range(0, length, run)]
-        total = sum(part.astype(mx.float32) for part in parts).astype(a.dtype)
-        assert mx.array_equal(rows.sum(-1), total)

@@ -109,6 +109,20 @@ def columns_of(settings):
     }
 
 
+@each_dtype([mx.bfloat16, mx.float32])
+def test_a_large_top_k_ends_exactly_among_ties(kernel_target, dtype):
+    rows = mx.stack(
+        [mx.zeros(6001), mx.round(noise((6001,))) / 64, -mx.round(noise((6001,)) ** 2) / 64]
+    )
+    rows = mx.tile(rows, (8, 1)).astype(dtype)
+    for top_k in (257, 3000, 5999):
+        assert sample(rows, top_k=top_k, key=KEY).tolist() == reference(rows, top_k=top_k, key=KEY)
+    # At this temperature the least token that may be drawn wins as often as any other.
+    row = mx.arange(300, 0, -1).astype(mx.float32)
+    tokens = sample(mx.broadcast_to(row, (200, 300)), top_k=258, temperature=1e9, key=KEY)
+    assert tokens.max().item() < 258
+
+
 def test_every_plan_draws_the_same_tokens(kernel_target):
     logits = mx.stack([row(60001) for row in ROWS.values()]).astype(mx.bfloat16)
     plans = PLANS + [SamplingPlan(8, 512)] * (mlx_argred.backend() == "cuda")

@@ -5,13 +5,13 @@ import warnings
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
 
 from ..._core.dtypes import FORMATS
 from ..._core.mlx_quirks import mlx_version
-from ..._core.requests import Function, Request, Routing, Sampling, Shape, Stream
+from ..._core.requests import PENALTY_SETTINGS, Function, Request, Routing, Sampling, Shape, Stream
 from ..._transforms.rules import with_rules
 from ..routing_steps import routing_in_steps
 from .cores import usable_cores
@@ -34,6 +34,18 @@ class CpuBackend:
         if isinstance(request, Sampling | Routing) or getattr(request, "with_lengths", False):
             return with_rules(self._bare, request, shape, dtype, stream)
         return self._bare(request, shape, dtype, stream)
+
+    def penalties(
+        self, shape: Shape, dtype: mx.Dtype, places: int, stream: Stream
+    ) -> Function | None:
+        """As `GpuBackend.penalties`."""
+
+        def run(logits: mx.array, history: mx.array, *settings: Any) -> list[mx.array]:
+            pairs = zip(settings, PENALTY_SETTINGS.values(), strict=True)
+            arrays = [a if isinstance(a, mx.array) else mx.array(a, kind) for a, kind in pairs]
+            return self.engine.penalize([logits, history, *arrays], stream)
+
+        return run if mx.issubdtype(dtype, mx.floating) else None
 
     def _bare(self, request: Request, shape: Shape, dtype: mx.Dtype, stream: Stream) -> Function:
         """The extension has a method for each kind of request, which reads its fields by name."""

@@ -4,7 +4,7 @@ from struct import pack, unpack
 
 import mlx.core as mx
 
-from ..._core.mlx_quirks import MIN_DEVICE_ELEMENTS, carrier, summed_in_turn
+from ..._core.mlx_quirks import MIN_DEVICE_ELEMENTS, carrier
 from ..._core.requests import Function, Order, Routing, Stream
 from .inputs import UNREAD
 from .kernels import Kernels
@@ -53,7 +53,7 @@ def prepare_routing(kernels: Kernels, view: View, request: Routing, stream: Stre
         (SIMD_SIZE, rows),
         stream,
     )
-    settings = carrier(_fields(request, view, kernels.dialect), stream)
+    settings = carrier(_fields(request, view), stream)
 
     def run(logits: mx.array, bias: mx.array = UNREAD[mx.float32]) -> list[mx.array]:
         bias = bias.astype(bias_dtype, stream=stream)
@@ -62,9 +62,8 @@ def prepare_routing(kernels: Kernels, view: View, request: Routing, stream: Stre
     return run
 
 
-def _fields(request: Routing, view: View, dialect: str) -> tuple[int, ...]:
+def _fields(request: Routing, view: View) -> tuple[int, ...]:
     size = view.length // request.groups
-    in_turn = summed_in_turn(dialect, request.step_dtype, request.k, view.outputs)
     flags = "ties_last worst_first groups_by_best group_ties_last drops_to_zero normalize"
     epsilon, scale = unpack("2I", pack("2f", request.epsilon, request.scale))
     return _settings(
@@ -77,7 +76,7 @@ def _fields(request: Routing, view: View, dialect: str) -> tuple[int, ...]:
         group_lanes=floor_power_of_two(max(SIMD_SIZE // request.groups, 1)),
         group_inverse=ceil_div(1 << 20, size),
         keep_groups=request.keep_groups,
-        run=in_turn if request.sums_as_mlx else 1,
+        run=request.run,
         epsilon=epsilon,
         scale=scale,
         score_format=FLOAT_FORMATS[request.score_dtype],

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
+from struct import Struct
 
 FOLDER = files("mlx_argred") / "metal"
 
@@ -40,14 +41,21 @@ def constant(file: str, name: str) -> int:
 def settings_of(file: str) -> Callable[..., tuple[int, ...]]:
     """The struct in `file`, as a function from its fields by name to their values in its order.
 
-    A field that is left out is 0.
+    A field that is left out is 0. All are int64_t, or all uint32_t, of which a carrier has room for
+    twice as many.
     """
-    zeros = dict.fromkeys(re.findall(r"^int64_t (\w+);$", _read(file), re.MULTILINE), 0)
+    types, names = zip(
+        *re.findall(r"^(int64_t|uint32_t) (\w+);$", _read(file), re.MULTILINE), strict=True
+    )
+    zeros = dict.fromkeys(names, 0)
+    narrow, wide = Struct(f"{len(names)}I0q"), Struct(f"{(len(names) + 1) // 2}q")
 
     def settings(**fields: int) -> tuple[int, ...]:
         values = zeros | fields
         if len(values) > len(zeros):
             raise TypeError(f"{file} has no field {', '.join(values.keys() - zeros.keys())}.")
+        if types[0] == "uint32_t":
+            return wide.unpack(narrow.pack(*values.values()))
         return tuple(values.values())
 
     return settings

@@ -100,8 +100,12 @@ def _is_known_step(step: Any) -> bool:
     return names_in(step) - set(_STEP_TOOLS.split()) == set(_STEP_STATE.split())
 
 
-def _step(_: Any, batch: Any) -> tuple[list[int], list[mx.array]]:
+def _step(own_step: Any, batch: Any) -> tuple[list[int], list[mx.array]]:
     """Starts the next step, and then returns the tokens and logprobs of the one before."""
+    # With so little to do, mlx-lm's step on our sampler costs a GPU's host less than this one.
+    is_plain = len(batch.uids) == 1 and not any(batch.logits_processors or ())
+    if is_plain and not Step.expects_reads() and mx.default_device().type is mx.gpu:
+        return cast(tuple[list[int], list[mx.array]], own_step(batch))
     inputs = batch._current_tokens = batch._next_tokens
     finished = batch._current_logprobs = batch._next_logprobs
     logits = batch.model(inputs[:, None], cache=batch.prompt_cache)[:, -1]

@@ -16,7 +16,7 @@ from ..planning import (
 )
 
 _SHORT_LENGTH = 16 * SIMD_SIZE
-_SHORT_K = 32
+_SHORT_K = 64
 _SMALL_K = 256
 _MAX_TILE_THREADS = 1 << 22  # a row, so that their threadgroups fit on the grid's y axis
 
@@ -62,10 +62,10 @@ def plan_top_k(problem: Problem, k: int, device: Device, is_sorted: bool = True)
 
 def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan:
     length = problem.length
-    if length <= _SHORT_LENGTH and (k <= _SHORT_K or length <= 2 * SIMD_SIZE):
-        return _plan_short(problem, device)
-    if not _has_few_rows(problem, device) and length <= 2048 and k <= 32:
+    if _suits_a_tournament(problem, k, device):
         return TopKPlan("tournament", SIMD_SIZE, 1)
+    if length <= _SHORT_LENGTH and k <= _SHORT_K:
+        return _plan_short(problem, device)
     if not is_sorted and (plan := _plan_unsorted(problem, k, device)):
         return plan
     if _sorts_faster(problem, k, device) and (plan := _plan_whole_rows(problem, device)):
@@ -84,18 +84,34 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
     return _with_tiles(plan._replace(method="select-merge"), problem, k)
 
 
+def _suits_a_tournament(problem: Problem, k: int, device: Device) -> bool:
+    """Its rounds run in turn, so other rows must fill the time. A long row leaves the cache."""
+    if _has_few_rows(problem, device) or problem.length <= _SHORT_LENGTH // 2:
+        return False
+    most_k = 64 if problem.outputs >= 16 * device.cores else 16
+    if problem.length <= _SHORT_LENGTH:
+        return 8 * k <= most_k
+    return k * max(ceil_div(problem.length, SIMD_SIZE**2) ** 2, 2) <= 2 * most_k
+
+
 def _plan_unsorted(problem: Problem, k: int, device: Device) -> TopKPlan | None:
-    most_items = 16 if problem.itemsize == 8 else 32
-    for threads, items in ((128, 16), (THREADS, most_items), (device.max_threads, most_items)):
-        if problem.length <= threads * items and k > _SHORT_K:
-            return TopKPlan("unsorted", threads, items)
-    return None
+    """Its time does not depend on k, so a selection that sorts is faster for a small one."""
+    length, wide = problem.length, problem.itemsize == 8
+    if 12 * k < length:
+        return None
+    if length <= 1024:
+        return TopKPlan("unsorted", 128, 8)
+    roomy = device.max_threads > THREADS
+    most_threads = (512 if wide else 1024) if roomy else THREADS
+    if (threads := ceil_power_of_two(ceil_div(length, 16))) <= most_threads:
+        return TopKPlan("unsorted", threads, 16)
+    return TopKPlan("unsorted", THREADS, 32) if length <= 32 * THREADS and not wide else None
 
 
 def _sorts_faster(problem: Problem, k: int, device: Device) -> bool:
     """Whether sorting a row in one threadgroup beats selecting from it."""
     length = problem.length
-    if problem.itemsize == 1 and k > 2 * _SHORT_K:  # ties crowd the bins of a selection
+    if problem.itemsize == 1 and k > _SHORT_K:  # ties crowd the bins of a selection
         return length <= 4 * max(k, _SMALL_K)
     return not _has_few_rows(problem, device) and (length <= _SHORT_LENGTH or 4 * k >= length)
 
