@@ -7,6 +7,7 @@ import argparse
 import json
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +16,12 @@ import mlx.core as mx
 import mlx_argred
 from mlx_argred._check.timing import wall_times
 
-from .cases import BF16, F32, VOCABULARY
+from .cases import BF16, F32, VOCABULARY, Case
 from .chart import draw_map
+from .libraries import Mlx
 from .stock import stock_op
 from .table import Table, format_time
-from .timing import has_kernel_clock, kernel_times
+from .timing import copies_to_rotate, has_kernel_clock, kernel_times
 
 STEEP = 2.5
 _STOCK_ROWS = 65535  # the most that MLX sorts on CUDA
@@ -41,8 +43,14 @@ def doublings(first: int, last: float) -> list[int]:
     return [first << n for n in range(40) if first << n <= last]
 
 
-def timed(functions: list[Callable[[], Any]]) -> list[float]:
-    calls = [partial(lambda function: mx.eval(function()), function) for function in functions]
+def rotating(case: Case) -> Iterator[mx.array]:
+    return cycle(Mlx().load(case, copies_to_rotate(case)))
+
+
+def timed(jobs: list[tuple[Iterator[mx.array], Callable[[mx.array], Any]]]) -> list[float]:
+    calls = [
+        partial(lambda inputs, function: mx.eval(function(next(inputs))), *job) for job in jobs
+    ]
     for call in calls:
         call()
     return (
@@ -58,20 +66,22 @@ def top_k_times(
     times: Times = {}
     for count in rows:
         lengths = doublings(first_length, min(1.1e7, most / count))
-        inputs = [mx.random.normal((count, length)).astype(dtype) for length in lengths]
-        points = [
-            (Point(count, a.shape[1], k), a)
-            for a in inputs
-            for k in doublings(1, min(a.shape[1], 1e4))
+        inputs = {length: rotating(Case("argtopk", (count, length), dtype)) for length in lengths}
+        points = [Point(count, n, k) for n in lengths for k in doublings(1, min(n, 1e4))]
+        ours = [
+            (inputs[p.length], partial(mlx_argred.argtopk, k=p.k, sorted=is_sorted)) for p in points
         ]
-        ours = [partial(mlx_argred.argtopk, a, point.k, sorted=is_sorted) for point, a in points]
         # On a GPU MLX sorts the whole row, whatever k is.
-        stock = [partial(stock_op("argtopk"), a, 1, -1) for a in inputs if count <= _STOCK_ROWS]
+        stock = [
+            (inputs[n], partial(stock_op("argtopk"), k=1, axis=-1))
+            for n in lengths
+            if count <= _STOCK_ROWS
+        ]
         results = timed([*ours, *stock])
         theirs = dict(zip(lengths, results[len(ours) :], strict=False))
         times |= {
             point: (time, theirs.get(point.length))
-            for (point, _), time in zip(points, results, strict=False)
+            for point, time in zip(points, results, strict=False)
         }
         mx.clear_cache()
     return times
@@ -80,13 +90,15 @@ def top_k_times(
 def sampler_times(length: int) -> Times:
     times: Times = {}
     for rows in (1, 64):
-        logits = mx.random.normal((rows, length)).astype(BF16)
+        logits = rotating(Case("sample", (rows, length), BF16))
         points = [
             Point(rows, length, k, p)
             for k in (0, *doublings(1, 2e4))
             for p in (0.06, 0.12, 0.24, 0.48, 0.96, 1.0)
         ]
-        draws = [partial(mlx_argred.sample, logits, top_k=p.k, top_p=p.top_p or 1) for p in points]
+        draws = [
+            (logits, partial(mlx_argred.sample, top_k=p.k, top_p=p.top_p or 1)) for p in points
+        ]
         times |= {point: (time, None) for point, time in zip(points, timed([*draws]), strict=True)}
     return times
 

@@ -17,7 +17,7 @@ from .models import DEEPSEEK_V3_ROUTER, DEEPSEEK_V32_INDEXER, QWEN3_30B_A3B, rep
 from .table import Table
 
 MODELS = {"Qwen3-30B-A3B": QWEN3_30B_A3B, "DeepSeek-V3's router": DEEPSEEK_V3_ROUTER}
-PROMPT_TOKENS = 2048
+PROMPT_TOKENS = 256
 
 Steps = Generator[object, None, None]
 

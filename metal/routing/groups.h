@@ -2,7 +2,6 @@
 // call argred_keep_groups together.
 #pragma once
 
-#include "../common/halves.h"
 #include "../common/teams.h"
 #include "../sort/entries.h"
 #include "settings.h"
@@ -34,7 +33,6 @@ ARGRED_FN uint32_t argred_merit(const ARGRED_THREADGROUP uint32_t* keys, uint32_
   const uint32_t size = routing->group_size;
   const uint32_t stretch = (size + team.lanes - 1) >> argred_trailing_zeros(team.lanes);
   ArgredBestTwo best = {0, 0};
-  ARGRED_NO_UNROLL
   for (uint32_t i = team.lane * stretch; i < min((team.lane + 1) * stretch, size); i++) {
     best.take(keys[argred_expert_word(group * size + i)]);
   }
@@ -47,7 +45,7 @@ ARGRED_FN uint32_t argred_merit(const ARGRED_THREADGROUP uint32_t* keys, uint32_
   if (routing->groups_by_best != 0) return best.first;
   const float sum = argred_float_from_bits(ArgredElements::with_key(best.first)) +
                     argred_float_from_bits(ArgredElements::with_key(best.second));
-  return argred_key_of_float(argred_rounded(sum, int(routing->choice_format)));
+  return argred_key_of_float(argred_rounded_as_weights(sum, routing->choice_format));
 }
 
 // `words` has each expert's key. Afterwards word g says whether group g is kept.
@@ -69,7 +67,6 @@ ARGRED_FN void argred_keep_groups(ARGRED_THREADGROUP uint32_t* words, uint32_t l
   for (uint32_t group = lane; group < groups; group += ARGRED_SIMD_SIZE) {
     const ArgredEntry mine = {group ^ flip, merits[group]};
     uint32_t better = 0;
-    ARGRED_NO_UNROLL
     for (uint32_t other = 0; other < groups; other++) {
       better += argred_better({other ^ flip, merits[other]}, mine) ? 1u : 0u;
     }

@@ -11,19 +11,18 @@ ARGRED_SHARED uint32_t memory[ARGRED_THREADS / ARGRED_SIMD_SIZE * ARGRED_ROW_WOR
 ARGRED_THREADGROUP uint32_t* words = memory + team.row * ARGRED_ROW_WORDS;
 const ArgredRouting routing = argred_cast<ArgredRoutingSettings>(&carrier_strides[0]);
 const ArgredTopK top = {routing->k, layout.reduced.sizes[0], routing->ties_last != 0, false, 0};
-const int kind = int(routing->score), score_format = int(routing->score_format);
+const uint32_t kind = routing->score, score_format = routing->score_format;
 const int64_t start = argred_offset(layout.kept, row), stride = layout.reduced.strides[0];
 
-float numbers[ARGRED_ITEMS], biases[ARGRED_ITEMS];
+// No load depends on a branch, so that they all go out together.
+float numbers[ARGRED_ITEMS], biases[ARGRED_ITEMS] = {};
 ARGRED_UNROLL
 for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
-  const uint32_t expert = i * ARGRED_SIMD_SIZE + team.lane;
-  numbers[i] = ARGRED_MINUS_INFINITY;
-  biases[i] = 0;
-  if (expert >= top.length) continue;
+  const uint32_t expert = min(i * ARGRED_SIMD_SIZE + team.lane, top.length - 1);
   numbers[i] = argred_read_float(x, start + expert * stride, ARGRED_LOGITS);
-  if (routing->has_bias != 0)
-    biases[i] = argred_read_float(bias, expert * bias_strides[0], ARGRED_BIAS);
+#if ARGRED_HAS_BIAS
+  biases[i] = argred_read_float(bias, expert * bias_strides[0], ARGRED_BIAS);
+#endif
 }
 
 ArgredSoftmax softmax = {ARGRED_MINUS_INFINITY, 0};
@@ -36,26 +35,30 @@ if (kind == ARGRED_SCORE_SOFTMAX || kind == ARGRED_SCORE_CHOSEN_SOFTMAX) {
 if (kind == ARGRED_SCORE_SOFTMAX) {
   float mass = 0;
   ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) mass += argred_mass_of(numbers[i] - softmax.best);
+  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
+    numbers[i] = argred_mass_of(numbers[i] - softmax.best);
+    mass += i * ARGRED_SIMD_SIZE + team.lane < top.length ? numbers[i] : 0.0f;
+  }
   softmax.inverse_mass = 1 / argred_simd_sum(mass);
   ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_ITEMS; i++)
-    numbers[i] = argred_score(numbers[i], softmax, ARGRED_SCORE_SOFTMAX);
+  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) numbers[i] *= softmax.inverse_mass;
 } else if (kind == ARGRED_SCORE_SIGMOID) {
   ARGRED_UNROLL
   for (uint32_t i = 0; i < ARGRED_ITEMS; i++)
     numbers[i] = argred_score(numbers[i], softmax, ARGRED_SCORE_SIGMOID);
 }
 
-// Scores and choices are float32, or else rounded as the weights are.
+if (score_format != ARGRED_FLOAT32) {
+  ARGRED_UNROLL
+  for (uint32_t i = 0; i < ARGRED_ITEMS; i++)
+    numbers[i] = argred_rounded(numbers[i], ARGRED_WEIGHTS);
+}
 ArgredItems items;
 ARGRED_UNROLL
 for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
   const uint32_t expert = i * ARGRED_SIMD_SIZE + team.lane;
-  float choice =
-      score_format == ARGRED_FLOAT32 ? numbers[i] : argred_rounded(numbers[i], ARGRED_WEIGHTS);
-  if (routing->has_bias != 0) choice += biases[i];
-  if (routing->choice_format != ARGRED_FLOAT32) choice = argred_rounded(choice, ARGRED_WEIGHTS);
+  float choice = ARGRED_HAS_BIAS ? numbers[i] + biases[i] : numbers[i];
+  if (ARGRED_HAS_BIAS) choice = argred_rounded_as_weights(choice, routing->choice_format);
   items.entries[i] = argred_item(argred_key_of_float(choice), expert, expert < top.length, top);
 }
 
@@ -69,10 +72,10 @@ if (routing->groups > 1) {
   ARGRED_UNROLL
   for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
     const uint32_t expert = i * ARGRED_SIMD_SIZE + team.lane;
-    if (expert < top.length && words[expert * routing->group_inverse >> 20] == 0) {
-      items.entries[i] =
-          argred_choose(to_zero, {items.entries[i].tie, argred_key_of_float(0)}, {0, 0});
-    }
+    const bool dropped = words[min(expert, top.length - 1) * routing->group_inverse >> 20] == 0;
+    const ArgredEntry zero =
+        argred_item(argred_key_of_float(0), expert, to_zero && expert < top.length, top);
+    items.entries[i] = argred_choose(dropped, zero, items.entries[i]);
   }
   argred_barrier();
 }
@@ -87,7 +90,7 @@ for (uint32_t first = 0; first < top.k; first += ARGRED_SIMD_SIZE) {
   if (first + team.lane >= top.k) continue;
   const uint32_t place = argred_mirror(first + team.lane, top.k, routing->worst_first == 0);
   const float logit = argred_read_float(x, start + taken.index * stride, ARGRED_LOGITS);
-  const float score = argred_rounded(argred_score(logit, softmax, kind), score_format);
+  const float score = argred_rounded_as_weights(argred_score(logit, softmax, kind), score_format);
   words[place] = argred_bits_of_float(
       kind == ARGRED_SCORE_CHOSEN_SOFTMAX ? argred_mass_of(logit - softmax.best) : score);
   if (exists) experts[output + place] = taken.index;

@@ -18,7 +18,7 @@ ARGRED_FN float argred_mass_of(float drop) {
   return exponent < -126 ? power * power : power;
 }
 
-ARGRED_FN float argred_score(float logit, ArgredSoftmax softmax, int kind) {
+ARGRED_FN float argred_score(float logit, ArgredSoftmax softmax, uint32_t kind) {
   if (kind == ARGRED_SCORE_SOFTMAX)
     return argred_mass_of(logit - softmax.best) * softmax.inverse_mass;
   if (kind != ARGRED_SCORE_SIGMOID) return logit;
@@ -30,23 +30,22 @@ ARGRED_FN float argred_score(float logit, ArgredSoftmax softmax, int kind) {
 ARGRED_FN float argred_denominator(const ARGRED_THREADGROUP uint32_t* scores,
                                    ArgredRouting routing) {
   const uint32_t k = routing->k, run = routing->run;
-  const int format = int(routing->step_format);
-  float total = 0;
-  ARGRED_NO_UNROLL
-  for (uint32_t first = 0; first < k; first += run) {
-    float part = 0;
-    ARGRED_NO_UNROLL
-    for (uint32_t place = first; place < min(first + run, k); place++) {
-      part = argred_rounded(part + argred_float_from_bits(scores[place]), format);
-    }
-    total += part;
+  const uint32_t format = routing->step_format;
+  float total = 0, part = 0;
+  for (uint32_t place = 0, left = run; place < k; place++) {
+    part = argred_rounded_as_weights(part + argred_float_from_bits(scores[place]), format);
+    const bool ends = --left == 0;
+    total += ends ? part : 0.0f;
+    part = ends ? 0.0f : part;
+    left = ends ? run : left;
   }
-  const float epsilon = argred_rounded(argred_float_from_bits(routing->epsilon), format);
-  return argred_rounded(argred_rounded(total, format) + epsilon, format);
+  const float epsilon = argred_rounded_as_weights(argred_float_from_bits(routing->epsilon), format);
+  return argred_rounded_as_weights(argred_rounded_as_weights(total + part, format) + epsilon,
+                                   format);
 }
 
 ARGRED_FN float argred_weight(float score, float denominator, ArgredRouting routing) {
-  const int format = int(routing->step_format);
-  if (routing->normalize != 0) score = argred_rounded(score / denominator, format);
-  return score * argred_rounded(argred_float_from_bits(routing->scale), format);
+  const uint32_t format = routing->step_format;
+  if (routing->normalize != 0) score = argred_rounded_as_weights(score / denominator, format);
+  return score * argred_rounded_as_weights(argred_float_from_bits(routing->scale), format);
 }

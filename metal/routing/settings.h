@@ -2,6 +2,8 @@
 // fills them in by name.
 #pragma once
 
+#include "../common/halves.h"
+
 #define ARGRED_SCORE_LOGITS 0
 #define ARGRED_SCORE_SOFTMAX 1
 #define ARGRED_SCORE_SIGMOID 2
@@ -12,7 +14,6 @@ struct ArgredRoutingSettings {
   uint32_t ties_last;
   uint32_t worst_first;
   uint32_t score;  // one of the four above
-  uint32_t has_bias;
 
   uint32_t groups;
   uint32_t group_size;
@@ -28,10 +29,14 @@ struct ArgredRoutingSettings {
   uint32_t epsilon;  // the bits of a float, as `scale` is
   uint32_t scale;
 
-  // Formats of common/halves.h.
+  // Formats of common/halves.h: each is float32, or that of the weights.
   uint32_t score_format;
   uint32_t choice_format;
   uint32_t step_format;
 };
 
 typedef const ARGRED_CONSTANT ArgredRoutingSettings* ArgredRouting;
+
+ARGRED_FN float argred_rounded_as_weights(float number, uint32_t format) {
+  return format == ARGRED_FLOAT32 ? number : argred_rounded(number, ARGRED_WEIGHTS);
+}

@@ -42,11 +42,11 @@ struct ArgredBestTile {
   }
 };
 
+// The least and the greatest of the tiles' best keys.
 template <typename Row>
-ARGRED_FN float argred_best_logit(Row tiled, ArgredGroup group) {
+ARGRED_FN ArgredKeyRange argred_range_of_tiles(Row tiled, ArgredGroup group) {
   const ArgredBestTile none = {argred_empty_range()};
-  return argred_logit(
-      argred_group_range(argred_visit_tiles(tiled, 0, none, group.me).keys, group).high);
+  return argred_group_range(argred_visit_tiles(tiled, 0, none, group.me).keys, group);
 }
 
 // The mass of the whole row, in the statistic that `scale` belongs to.

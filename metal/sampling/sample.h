@@ -31,15 +31,20 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   const uint32_t length = tiled.row.length;
   ArgredFilters filters = argred_filters(sampler, length);
 
+  bool tests_rank = false;
   if (!argred_lists_tokens(sampler)) {
-    filters.best = argred_best_logit(tiled, group);
+    const ArgredKeyRange range = argred_range_of_tiles(tiled, group);
+    filters.best = argred_logit(range.high);
     sampler.greedy = !argred_is_finite(filters.best);
+    // Where no tile lies far below the best, most draws would fail the test, and a list is faster.
+    const bool is_flat = filters.drop(argred_logit(range.low)) * sampler.scale > -10;
+    tests_rank = argred_tests_rank(sampler) && (sampler.top_k > ARGRED_LISTED_K || !is_flat);
     argred_barrier();
   }
 
   // If min_p would leave fewer than min_tokens, those take the place of both it and top_k. mlx-lm
   // picks them with later ties first. One loop serves both, so that the selection is compiled once.
-  uint32_t k = sampler.greedy ? 1u : argred_tests_rank(sampler) ? 0u : sampler.top_k;
+  uint32_t k = sampler.greedy ? 1u : tests_rank ? 0u : sampler.top_k;
   ArgredList list = {buffers.entries, 0, length, false};
   filters.ties_last = sampler.min_tokens > 1 && !sampler.greedy;
   ARGRED_NO_UNROLL
@@ -85,7 +90,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     const ArgredListedPick none = {filters, sampler.greedy, {0, 0, 0}};
     pick = listed ? argred_group_best(argred_scan(list, 0, none, group.me).pick, exchange)
                   : argred_draw_from_tiles(tiled, filters, exchange);
-    if (k == 0 && argred_tests_rank(sampler) &&
+    if (k == 0 && tests_rank &&
         !argred_is_in_top_k(tiled, pick, sampler.top_k, buffers.tiles, exchange)) {
       filters.top_k_floor =
           ArgredEntry{argred_mirror(~uint32_t(pick.rank), length, false) + 1, pick.key};
@@ -94,7 +99,9 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     if (sampler.greedy || argred_is_sure(pick, filters)) break;
     filters.lowest_key = pick.key + 1;
     const ArgredTopKMass above = {filters, 0};
-    accepted = listed
+    // The settings alone decide how mass is added up, as they do in short_rows.h.
+    const bool by_token = listed && (filters.ties_last || argred_lists_tokens(sampler));
+    accepted = by_token
                    ? float(argred_group_sum(argred_scan(list, 0, above, group.me).mass, exchange)) <
                          nucleus.inside
                    : argred_is_in_nucleus(tiled, filters, nucleus, buffers.tiles, exchange);

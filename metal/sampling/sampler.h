@@ -64,7 +64,8 @@ ARGRED_FN ArgredSampler argred_sampler(const ARGRED_CONSTANT ArgredSamplingSetti
           !valid};
 }
 
-// Whether top_k is met by testing drawn tokens. It cannot be if top_p needs the mass of the best k.
+// Whether top_k may be met by testing drawn tokens. It cannot be if top_p needs the mass of the
+// best k.
 ARGRED_FN bool argred_tests_rank(ArgredSampler sampler) {
   return !sampler.greedy && sampler.top_k > ARGRED_SELECTED_K &&
          (sampler.filter_first || sampler.top_p >= 1);

@@ -80,18 +80,20 @@ def unpatch_models() -> None:
         setattr(owner, method, original)
 
 
-def proved(key: Hashable, what: str, prove: Callable[[], _Result | None]) -> _Result | None:
+def proved(
+    key: Hashable, what: str, prove: Callable[..., _Result | None], *arguments: Any
+) -> _Result | None:
     """What `prove` gave for this key. None means a mismatch, and so does any error."""
-    if key not in _verdicts:
+    verdict: _Result | None = _verdicts.get(key)
+    if verdict is None and key not in _verdicts:
         try:
-            result, cause = prove(), "ours gave other results on probe inputs"
+            verdict, cause = prove(*arguments), "ours gave other results on probe inputs"
         except Exception as error:
-            result, cause = None, f"ours failed with {type(error).__name__}: {error}"
-        _verdicts[key] = result
-        if result is None:
+            verdict, cause = None, f"ours failed with {type(error).__name__}: {error}"
+        _verdicts[key] = verdict
+        if verdict is None:
             message = f"[mlx_argred] mlx-lm's own {what} stays in place, since {cause}."
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-    verdict: _Result | None = _verdicts[key]
     return verdict
 
 

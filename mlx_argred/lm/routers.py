@@ -76,8 +76,7 @@ class Router(NamedTuple):
             settings = None
         sizes = module.__dict__.get(_EXPERTS), module.get(self.parts.bias) is None
         key = original, settings, sizes, dtype, mx.default_device().type
-        what = f"{type(module).__name__}.{self.method}"
-        return proved(key, what, partial(self._prove, original, module, dtype))
+        return proved(key, original.__qualname__, self._prove, original, module, dtype)
 
     def _prove(self, original: Method, module: Any, dtype: mx.Dtype) -> Method | None:
         """If our sum of the chosen scores rounds otherwise than this device's, that is left out."""

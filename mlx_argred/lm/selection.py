@@ -1,6 +1,5 @@
 """The selection of sparse attention on our top-k. The method that selects stays mlx-lm's own."""
 
-from functools import partial
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -75,7 +74,7 @@ def _chosen(a: mx.array, k: int, largest: bool) -> mx.array:
 
 def _is_proved(dtype: mx.Dtype, k: int, largest: bool) -> bool:
     key = "selection", dtype, k, largest, mx.default_device().type
-    return bool(proved(key, "selection for sparse attention", partial(_prove, dtype, k, largest)))
+    return bool(proved(key, "selection for sparse attention", _prove, dtype, k, largest))
 
 
 def _prove(dtype: mx.Dtype, k: int, largest: bool) -> bool | None:

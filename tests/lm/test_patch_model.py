@@ -241,7 +241,7 @@ def test_a_router_that_differs_stays_and_one_warning_says_so(monkeypatch, change
 def test_a_block_that_does_more_than_it_did_stays(monkeypatch):
     block = qwen3_moe.Qwen3MoeSparseMoeBlock
     monkeypatch.setattr(block, "__call__", lambda self, x, call=block.__call__: call(self, x) + x)
-    with pytest.warns(RuntimeWarning, match="Qwen3MoeSparseMoeBlock"):
+    with pytest.warns(RuntimeWarning, match="other results"):
         assert lm.patch_model(tiny_model("qwen3_moe")) == []
 
 

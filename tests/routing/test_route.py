@@ -160,7 +160,7 @@ def test_integers_and_empty_arrays(lazy_target):
 
 def test_up_to_1024_experts_take_one_variant_whatever_the_settings(kernel_target):
     with counting_variants(kernel_target) as compiled:
-        for rows, options in enumerate([{}, DEEPSEEK, {"score": None, "bias": bias_for(1024)}]):
+        for rows, options in enumerate([{}, DEEPSEEK, {"score": None, "ties": "last"}]):
             check_route(tied((1, 1 + rows, 1024)), 3 + rows, **options)
         assert compiled() == 1
 

@@ -116,11 +116,10 @@ def test_a_large_top_k_ends_exactly_among_ties(kernel_target, dtype):
     )
     rows = mx.tile(rows, (8, 1)).astype(dtype)
     for top_k in (257, 3000, 5999):
-        assert sample(rows, top_k=top_k, key=KEY).tolist() == reference(rows, top_k=top_k, key=KEY)
-    # At this temperature the least token that may be drawn wins as often as any other.
-    row = mx.arange(300, 0, -1).astype(mx.float32)
-    tokens = sample(mx.broadcast_to(row, (200, 300)), top_k=258, temperature=1e9, key=KEY)
-    assert tokens.max().item() < 258
+        for each in (rows, mx.where(mx.arange(6001) < 5800, rows, -50)):
+            assert sample(each, top_k=top_k, key=KEY).tolist() == reference(
+                each, top_k=top_k, key=KEY
+            )
 
 
 def test_every_plan_draws_the_same_tokens(kernel_target):

@@ -6,7 +6,6 @@ import mlx.core as mx
 
 from ..._core.mlx_quirks import MIN_DEVICE_ELEMENTS, carrier
 from ..._core.requests import Function, Order, Routing, Stream
-from .inputs import UNREAD
 from .kernels import Kernels
 from .launch import CARRIER, FLOAT_FORMATS, order_macros, wrapped_grid
 from .planning import (
@@ -43,11 +42,12 @@ def prepare_routing(kernels: Kernels, view: View, request: Routing, stream: Stre
             ("COUNT", "uint32_t" if view.outputs < 2**31 else "uint64_t"),
             ("THREADS", TEAM_THREADS),
             ("ITEMS", max(ceil_power_of_two(ceil_div(view.length, SIMD_SIZE)), 2)),
+            ("HAS_BIAS", int(request.bias is not None)),
             ("LOGITS", FLOAT_FORMATS[view.dtype]),
             ("BIAS", FLOAT_FORMATS[bias_dtype]),
             ("WEIGHTS", FLOAT_FORMATS[request.dtype]),
         ),
-        (CARRIER, ("x", view.dtype), ("bias", bias_dtype)),
+        (CARRIER, ("x", view.dtype), *[("bias", bias_dtype)] * (request.bias is not None)),
         request.outputs(view.input_shape, view.dtype),
         wrapped_grid(ceil_div(view.outputs, rows), 1, MAX_GROUPS),
         (SIMD_SIZE, rows),
@@ -55,9 +55,9 @@ def prepare_routing(kernels: Kernels, view: View, request: Routing, stream: Stre
     )
     settings = carrier(_fields(request, view), stream)
 
-    def run(logits: mx.array, bias: mx.array = UNREAD[mx.float32]) -> list[mx.array]:
-        bias = bias.astype(bias_dtype, stream=stream)
-        return launch(inputs=[settings, view.of(logits, stream), bias])
+    def run(logits: mx.array, *bias: mx.array) -> list[mx.array]:
+        biases = (a.astype(bias_dtype, stream=stream) for a in bias)
+        return launch(inputs=[settings, view.of(logits, stream), *biases])
 
     return run
 
@@ -70,7 +70,6 @@ def _fields(request: Routing, view: View) -> tuple[int, ...]:
         **{name: int(getattr(request, name)) for name in flags.split()},
         k=request.k,
         score=_SCORES[request.score],
-        has_bias=int(request.bias is not None),
         groups=request.groups,
         group_size=size,
         group_lanes=floor_power_of_two(max(SIMD_SIZE // request.groups, 1)),

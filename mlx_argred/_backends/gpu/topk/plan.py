@@ -46,6 +46,11 @@ class TopKPlan(NamedTuple):
         return min(self.threads * self.items, 2560)
 
 
+def selected_for(k: int) -> int:
+    """How many entries a "select-merge" leaves. Each costs much to sort, so it has little slack."""
+    return k + k // 8
+
+
 def with_slack(k: int) -> int:
     """Room for k entries and some more. An exact threshold would take more passes to find."""
     return k + k // 2 + 16
@@ -77,21 +82,25 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
         reach = 128 * device.max_threads if 2 * k <= plan.threads else 16 << 10
         direct = length <= 4 * _SMALL_K or (k <= _SMALL_K and length * problem.itemsize <= reach)
         return plan if direct else _with_tiles(plan, problem, k)
-    if 8 * k > length:  # each row then has many threadgroups
-        return _threadgroup(problem._replace(outputs=device.threads), k, device)._replace(
-            method="merge"
-        )
-    return _with_tiles(plan._replace(method="select-merge"), problem, k)
+    # Merging spreads a row over many threadgroups, which pays until the input fills the device.
+    is_large = problem.outputs * length >= 8 * device.threads
+    sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
+    if (2 if is_large else 8) * k > length:
+        return sorter._replace(method="merge")
+    if is_large and device.max_threads > THREADS and problem.itemsize < 8:
+        plan = TopKPlan("select", 512, 9)
+    plan = plan._replace(method="select-merge")
+    return _with_tiles(plan, problem, k) if 8 * k <= length else plan
 
 
 def _suits_a_tournament(problem: Problem, k: int, device: Device) -> bool:
     """Its rounds run in turn, so other rows must fill the time. A long row leaves the cache."""
-    if _has_few_rows(problem, device) or problem.length <= _SHORT_LENGTH // 2:
+    if _has_few_rows(problem, device) or not _SHORT_LENGTH // 2 < problem.length <= 8192:
         return False
-    most_k = 64 if problem.outputs >= 16 * device.cores else 16
+    most_k = 64 if problem.outputs >= 8 * device.cores else 16
     if problem.length <= _SHORT_LENGTH:
         return 8 * k <= most_k
-    return k * max(ceil_div(problem.length, SIMD_SIZE**2) ** 2, 2) <= 2 * most_k
+    return k * max(ceil_div(problem.length, SIMD_SIZE**2) ** 2, 4) <= 4 * most_k
 
 
 def _plan_unsorted(problem: Problem, k: int, device: Device) -> TopKPlan | None:
@@ -113,7 +122,9 @@ def _sorts_faster(problem: Problem, k: int, device: Device) -> bool:
     length = problem.length
     if problem.itemsize == 1 and k > _SHORT_K:  # ties crowd the bins of a selection
         return length <= 4 * max(k, _SMALL_K)
-    return not _has_few_rows(problem, device) and (length <= _SHORT_LENGTH or 4 * k >= length)
+    if _has_few_rows(problem, device):
+        return 2 * problem.outputs > device.cores and 2 * k >= length
+    return length <= _SHORT_LENGTH or 4 * k >= length
 
 
 def _plan_whole_rows(problem: Problem, device: Device) -> TopKPlan | None:
@@ -121,7 +132,7 @@ def _plan_whole_rows(problem: Problem, device: Device) -> TopKPlan | None:
     most_items, most_threads = (7, THREADS) if problem.itemsize == 8 else (9, device.max_threads)
     if problem.length > most_items * most_threads:
         return None
-    if _has_few_rows(problem, device):  # a growing row keeps to two kernels
+    if 2 * problem.outputs <= device.cores:  # a growing row keeps to two kernels
         items = 3 if problem.length <= 3 * most_threads else most_items
         return TopKPlan("merge", most_threads, items)
     threads = max(ceil_power_of_two(ceil_div(problem.length, most_items)), SIMD_SIZE)
