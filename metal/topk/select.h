@@ -16,12 +16,11 @@ struct ArgredBuffers {
 typedef ArgredBuffers<ARGRED_THREADGROUP ArgredEntry*, ARGRED_THREADGROUP uint32_t*>
     ArgredSharedBuffers;
 
-// It lists no more tiles than k needs, since each of them is read, and no more entries than are
-// quicker to sort than to select from again.
+// It lists no more tiles than k needs, since each of them is read.
 ARGRED_FN ArgredSharedBuffers argred_shared_buffers(ARGRED_THREADGROUP ArgredEntry* entries,
                                                     ARGRED_THREADGROUP uint32_t* tiles,
                                                     uint32_t k) {
-  return {entries, min(max(2 * k, 768u), uint32_t(ARGRED_THREADS * ARGRED_ITEMS)), tiles,
+  return {entries, ARGRED_THREADS * ARGRED_ITEMS, tiles,
           min(argred_with_slack(k), uint32_t(ARGRED_MAX_TILES))};
 }
 

@@ -17,7 +17,9 @@ const auto tile_best = argred_elements<ArgredElements::Bits>(best) + int64_t(row
 #if ARGRED_SORTS
 ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
 ARGRED_SHARED uint32_t tiles[ARGRED_MAX_TILES];
-const ArgredSharedBuffers buffers = argred_shared_buffers(entries, tiles, top.k);
+ArgredSharedBuffers buffers = argred_shared_buffers(entries, tiles, top.k);
+// Sorting all of a row that fits would take longer than selecting from it.
+if (length <= buffers.max_entries) buffers.max_entries = min(buffers.max_entries, max(2 * k, 512u));
 #else
 const uint32_t capacity = uint32_t(settings->selected);
 const uint64_t output = uint64_t(row) * capacity;

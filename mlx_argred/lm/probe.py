@@ -14,7 +14,7 @@ from mlx.utils import tree_flatten
 
 from .models import Method
 
-_TOKENS, _SINGLE_TOKENS = 640, 16
+_TOKENS, _SINGLE_TOKENS = 680, 4
 
 # Rounding may decide between two experts, or move a weight further, in this share of the tokens.
 _ALLOWED_SHARE = 0.001
@@ -53,7 +53,7 @@ def agrees(
     same = []
     for seed, bias in enumerate(_biases(module.get(parts.bias), experts)):
         logits = _logits(experts, seed).astype(dtype)
-        # A GPU may add a single token's scores in another order.
+        # MLX may choose other kernels for a single token.
         for x in (logits, *mx.split(logits[:, :_SINGLE_TOKENS], _SINGLE_TOKENS, 1)):
             wanted, result = (_run(method, module, parts, bias, x) for method in (original, ours))
             same.append(_same_tokens(wanted, result, dtype))
@@ -61,11 +61,11 @@ def agrees(
 
 
 @cache
-def summed_in_turn(dtype: mx.Dtype, k: int, one_token: bool, device: mx.DeviceType) -> int:
+def summed_in_turn(dtype: mx.Dtype, k: int, device: mx.DeviceType) -> int:
     """The `run` of Routing with which a sum of k scores most often rounds as `mx.sum` does."""
     with mx.stream(device):
         scores = mx.abs(noise((64, k), 0)).astype(dtype)
-        sums = mx.stack([row.sum() for row in scores]) if one_token else scores.sum(-1)
+        sums = scores.sum(-1)
 
         def matches(run: int) -> Any:
             parts = (reduce(mx.add, scores.T[first : first + run]) for first in range(0, k, run))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from math import prod
 from typing import Any, Literal, NamedTuple
 
 import mlx.core as mx
@@ -105,12 +104,8 @@ def _route(settings: Settings, habits: Habits, weighs: bool) -> Route:
             raise ValueError(f"[route] bias must have shape {call.shape[-1:]} but has {shape}.")
         request = _request(settings, habits, call.shape[-1], call.dtype, bias)
         if request.normalize and request.score != "chosen_softmax":
-            one_token = prod(call.shape[:-1]) == 1
-            request = request._replace(
-                run=summed_in_turn(
-                    request.step_dtype, request.k, one_token, mx.default_device().type
-                )
-            )
+            run = summed_in_turn(request.step_dtype, request.k, mx.default_device().type)
+            request = request._replace(run=run)
         if weighs:
             return prepare_routing(call, request)
         score = None if request.score == "chosen_softmax" else request.score
@@ -119,11 +114,11 @@ def _route(settings: Settings, habits: Habits, weighs: bool) -> Route:
         )
         choose = prepare_routing(call, unweighted)
 
-        def run(*arrays: mx.array) -> list[mx.array]:
+        def weigh(*arrays: mx.array) -> list[mx.array]:
             experts, chosen = choose(*arrays)
             return [experts, weights_of(chosen, request)]
 
-        return run
+        return weigh
 
     return route
 

@@ -171,6 +171,30 @@ def test_bfloat16_gates_choose_the_same_experts_with_the_same_weights(family):
     assert ((experts == their_experts) & close).all(-1).mean() >= 0.999
 
 
+@pytest.mark.parametrize("family", ["qwen3_moe", "longcat_flash", "deepseek_v3"])
+def test_our_launch_weighs_too_and_rounds_as_this_device_does(family):
+    model = routers_of(family, mx.bfloat16, num_experts_per_tok=8, moe_topk=8)[0]
+    with requests() as made:
+        logits_of(model)
+    assert made and all(request.normalize for request in made)
+
+
+def test_weights_that_round_otherwise_are_left_to_stock_ops():
+    class Coarse(Noting):
+        def prepare(self, request, *call):
+            return super().prepare(
+                request._replace(scale=1.01) if request.normalize else request, *call
+            )
+
+    model = tiny_model("qwen3_moe")
+    stock = logits_of(model)
+    with using(backend := Coarse()):
+        assert lm.patch_model(model)
+        backend.requests.clear()
+        assert_close(logits_of(model), stock)
+    assert backend.requests and not any(request.normalize for request in backend.requests)
+
+
 @needs_checker
 @pytest.mark.parametrize(
     "family", ["bailing_moe", "deepseek_v2", "kimi_linear", "mixtral", "qwen3_moe"]

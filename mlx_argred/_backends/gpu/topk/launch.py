@@ -14,7 +14,7 @@ from ..launch import CARRIER, order_macros, wrapped_grid
 from ..planning import PACK_BYTES, TEAM_THREADS, ceil_div
 from ..source import settings_of
 from ..view import View
-from .plan import TopKPlan, selected_for
+from .plan import TopKPlan
 
 # Takes the input's view with any lengths, and what the launch before it wrote.
 Step = Callable[[list[mx.array], list[mx.array]], list[mx.array]]
@@ -64,7 +64,7 @@ class _Steps(NamedTuple):
         tiles = [self.tile_best()] if self.plan.tile_packs else []
         if method == "select":
             return [*tiles, self.select(results)]
-        selected = selected_for(self.request.k)
+        selected = self.request.k + int(self.request.k * self.plan.slack)
         buffers: Outputs = {
             "entries": self.entries(selected),
             "tiles": ((self.view.outputs, selected), mx.uint32),

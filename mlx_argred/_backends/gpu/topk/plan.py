@@ -39,16 +39,12 @@ class TopKPlan(NamedTuple):
     tile_lanes: int = 1  # threads that share a tile there
     max_groups: int = MAX_GROUPS
     count_bits: int = 32
+    slack: float = 0.5  # a "select-merge" may leave this share of k more, which saves it passes
 
     @property
     def max_tiles(self) -> int:
         """The most that a "select" lists, which bounds its k. 2560 is what fits CUDA's 48 KB."""
         return min(self.threads * self.items, 2560)
-
-
-def selected_for(k: int) -> int:
-    """How many entries a "select-merge" leaves. Each costs much to sort, so it has little slack."""
-    return k + k // 8
 
 
 def with_slack(k: int) -> int:
@@ -83,20 +79,24 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
         direct = length <= 4 * _SMALL_K or (k <= _SMALL_K and length * problem.itemsize <= reach)
         return plan if direct else _with_tiles(plan, problem, k)
     # Merging spreads a row over many threadgroups, which pays until the input fills the device.
-    is_large = problem.outputs * length >= 8 * device.threads
+    is_large = (
+        4 * problem.outputs >= device.cores and problem.outputs * length >= 8 * device.threads
+    )
     sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
-    if (2 if is_large else 8) * k > length:
+    if (2 if is_large else 16) * k > length:
         return sorter._replace(method="merge")
     if is_large and device.max_threads > THREADS and problem.itemsize < 8:
-        plan = TopKPlan("select", 512, 9)
+        plan = TopKPlan("select", 512, 9, slack=0.125)
     plan = plan._replace(method="select-merge")
     return _with_tiles(plan, problem, k) if 8 * k <= length else plan
 
 
 def _suits_a_tournament(problem: Problem, k: int, device: Device) -> bool:
     """Its rounds run in turn, so other rows must fill the time. A long row leaves the cache."""
-    if _has_few_rows(problem, device) or not _SHORT_LENGTH // 2 < problem.length <= 8192:
+    if _has_few_rows(problem, device) or problem.length <= _SHORT_LENGTH // 2:
         return False
+    if problem.length > 8192:  # so few rounds seldom read anything again
+        return k <= 4 and problem.length <= 32768 and problem.outputs >= 15 * device.cores
     most_k = 64 if problem.outputs >= 8 * device.cores else 16
     if problem.length <= _SHORT_LENGTH:
         return 8 * k <= most_k
@@ -123,8 +123,8 @@ def _sorts_faster(problem: Problem, k: int, device: Device) -> bool:
     if problem.itemsize == 1 and k > _SHORT_K:  # ties crowd the bins of a selection
         return length <= 4 * max(k, _SMALL_K)
     if _has_few_rows(problem, device):
-        return 2 * problem.outputs > device.cores and 2 * k >= length
-    return length <= _SHORT_LENGTH or 4 * k >= length
+        return 2 * problem.outputs > device.cores and 2 * k >= length > _SHORT_LENGTH
+    return length <= _SHORT_LENGTH or (4 if length <= 2048 else 2) * k >= length
 
 
 def _plan_whole_rows(problem: Problem, device: Device) -> TopKPlan | None:
