@@ -1,4 +1,4 @@
-"""Fast, NaN-propagating argmax, top-k, reductions and sampling, as lazy MLX ops."""
+"""Fast, NaN-propagating argmax, top-k, routing, reductions and sampling, as lazy MLX ops."""
 
 from . import lm
 from ._backends import backend, stock_ops
@@ -20,7 +20,7 @@ from .sampling import TokensAndLogprobs, sample, sample_with_logprobs
 from .simdgroup import kernel_header
 from .topk import argtopk, topk, topk_with_indices
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Cost",

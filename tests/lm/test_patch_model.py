@@ -175,7 +175,7 @@ def test_bfloat16_gates_choose_the_same_experts_with_the_same_weights(family):
 def test_our_launch_weighs_too_and_rounds_as_this_device_does(family):
     model = routers_of(family, mx.bfloat16, num_experts_per_tok=8, moe_topk=8)[0]
     with requests() as made:
-        logits_of(model)
+        model(TOKENS)
     assert made and all(request.normalize for request in made)
 
 

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import mlx.core as mx
 
+from ..._backends import backend
 from ..._core.requests import MAX_LENGTH
 from ..batch import Batch
 from ..logprobs import Step
@@ -102,10 +103,9 @@ def _is_known_step(step: Any) -> bool:
 
 def _step(own_step: Any, batch: Any) -> tuple[list[int], list[mx.array]]:
     """Starts the next step, and then returns the tokens and logprobs of the one before."""
-    # With so little to do, mlx-lm's step on our sampler costs a GPU's host less than this one.
     is_plain = len(batch.uids) == 1 and not any(batch.logits_processors or ())
-    if is_plain and not Step.expects_reads() and mx.default_device().type is mx.gpu:
-        return cast(tuple[list[int], list[mx.array]], own_step(batch))
+    if is_plain and not Step.expects_reads() and backend() == "cuda":
+        return cast(tuple[list[int], list[mx.array]], _plain_step(own_step, batch))
     inputs = batch._current_tokens = batch._next_tokens
     finished = batch._current_logprobs = batch._next_logprobs
     logits = batch.model(inputs[:, None], cache=batch.prompt_cache)[:, -1]
@@ -128,10 +128,36 @@ def _step(own_step: Any, batch: Any) -> tuple[list[int], list[mx.array]]:
     return tokens, finished
 
 
+def _plain_step(own_step: Any, batch: Any) -> Any:
+    """On NVIDIA one request waits for the host, which only a launch less would help.
+
+    So mlx-lm's step runs, and for a greedy request mlx-lm's sampler too.
+    """
+    samplers = batch.samplers
+    if _samplers_of(batch)[0] is GREEDY:
+        batch.samplers = [unpatched(_sampling, "greedy_sampler")]
+    try:
+        return own_step(batch)
+    finally:
+        batch.samplers = samplers
+
+
+def _samplers_of(batch: Any) -> list[Any]:
+    """Each row's, with ours in place of mlx-lm's greedy one."""
+    greedy = _sampling.greedy_sampler, unpatched(_sampling, "greedy_sampler")
+    named = (
+        batch.fallback_sampler if s is None else s
+        for s in batch.samplers or [None] * len(batch.uids)
+    )
+    return [
+        GREEDY if sampler is greedy[0] or sampler is greedy[1] else sampler for sampler in named
+    ]
+
+
 def _settings_of(batch: Any) -> Batch:
     """Made again when rows join or leave, or when steps were taken without it."""
     rows, first = len(batch.uids), batch.tokens[0]
-    samplers = [batch.fallback_sampler if s is None else s for s in batch.samplers or [None] * rows]
+    samplers = _samplers_of(batch)
     processors = [tuple(row or ()) for row in batch.logits_processors or [()] * rows]
     identity = [
         *batch.uids,
@@ -142,12 +168,7 @@ def _settings_of(batch: Any) -> Batch:
     if kept and kept[:2] == (identity, len(first)) and kept[2].steps_left:
         settings: Batch = kept[2]
     else:
-        greedy = _sampling.greedy_sampler, unpatched(_sampling, "greedy_sampler")
-        own = [
-            GREEDY if sampler is greedy[0] or sampler is greedy[1] else sampler
-            for sampler in samplers
-        ]
-        settings = Batch(own, processors, batch.tokens)
+        settings = Batch(samplers, processors, batch.tokens)
         for row in range(rows):
             if row not in settings.other_processors:
                 batch._token_context[row] = _LateContext(batch.tokens[row])
