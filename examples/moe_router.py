@@ -46,8 +46,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokens", type=int, nargs="+", default=[1, 64, 2048])
     counts = parser.parse_args().tokens
-    if min(counts) < 1:
-        parser.error(f"--tokens must be at least 1, not {min(counts)}")
+    if not 1 <= min(counts) <= max(counts) <= 8000:  # MLX sorts at most 65535 groups on CUDA
+        parser.error(f"--tokens must be from 1 to 8000, not {counts}")
 
     mx.random.seed(0)
     bias = mx.random.normal((EXPERTS,)) / 10

@@ -32,8 +32,8 @@ class Neighbours(NamedTuple):
 
 def file_table(path: str) -> Table:
     """The file is mapped, so only a block of it is ever copied."""
-    vectors = np.load(path, mmap_mode="r")
-    if not isinstance(vectors, np.ndarray) or vectors.ndim != 2 or vectors.dtype.kind not in "fiu":
+    vectors = np.lib.format.open_memmap(path, "r")
+    if vectors.ndim != 2 or vectors.dtype.kind not in "fiu":
         raise ValueError(f"{path} must hold one matrix of real numbers, with a vector in each row")
     if not vectors.size or len(vectors) >= 2**31:
         raise ValueError(
@@ -46,7 +46,9 @@ def file_table(path: str) -> Table:
         return int(query)
 
     def rows(start: int, end: int) -> mx.array:
-        return mx.array(np.asarray(vectors[start:end], np.float32))
+        block = np.asarray(vectors[start:end], np.float64)
+        exponents = np.frexp(np.abs(block).max(1, keepdims=True))[1]
+        return mx.array(np.ldexp(block, -exponents).astype(np.float32))  # so that any float64 fits
 
     return Table(len(vectors), rows, find, str)
 
@@ -56,10 +58,15 @@ def model_table(name: str) -> Table:
     from mlx_lm import load
 
     model, tokenizer = load(name, lazy=True)[:2]
-    embeddings = (
-        m for m in model.modules() if type(m).__name__.endswith("Embedding") and "weight" in m
-    )
-    embedding: Any = max(embeddings, key=lambda module: module.weight.shape[0])
+    embeddings = [
+        (path, module)
+        for path, module in model.named_modules()
+        if type(module).__name__.endswith("Embedding") and "weight" in module
+    ]
+    # Tables of positions have fewer rows, and those for each layer or for n-grams longer paths.
+    embedding: Any = min(
+        embeddings, key=lambda item: (item[0].count("."), -len(item[1].weight), len(item[0]))
+    )[1]
 
     def find(word: str) -> int:
         for text in (f" {word}", word):

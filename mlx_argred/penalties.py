@@ -1,5 +1,6 @@
 """Repetition, presence and frequency penalties, for a whole batch of logits."""
 
+from ctypes import c_float
 from math import inf, prod
 from numbers import Real
 from typing import Any
@@ -9,7 +10,7 @@ import mlx.core as mx
 from ._backends.cpu import CpuBackend
 from ._backends.gpu import GpuBackend
 from ._core.arguments import check_real, integer, per_row, refuse_shapeless
-from ._core.dtypes import FLOAT32_MAX
+from ._core.dtypes import FLOAT32_MAX, FLOAT32_TINY
 from ._core.mlx_quirks import replayed, tracing
 from ._core.requests import (
     MAX_LENGTH,
@@ -179,4 +180,6 @@ def _checked(name: str, value: Any) -> float:
     if not above < value < (inf if is_window else FLOAT32_MAX):
         wanted = "at least 0" if is_window else "finite" if above else "finite and above 0"
         raise ValueError(f"[penalize] {name} must be {wanted} but got {value}.")
-    return min(value, MAX_LENGTH) if is_window else float(value)
+    if is_window:
+        return int(min(value, MAX_LENGTH))
+    return c_float(max(value, FLOAT32_TINY) if name == "repetition" else value).value

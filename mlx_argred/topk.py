@@ -69,7 +69,7 @@ def argtopk(
         largest: False takes the smallest values.
         ties: Whether the "first" or the "last" of equal values is the better.
         lengths: How many of each row's first elements count: an integer, or an integer array that
-            broadcasts to the shape without `axis`. The others are not read. They rank last of all,
+            broadcasts to the shape without `axis`. The others are ignored. They rank last of all,
             lowest index first, and their value is the dtype's worst.
         skip_nan: True ranks NaN behind every number.
         sorted: False gives the same elements in any order, which is faster for a large `k`.

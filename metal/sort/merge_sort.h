@@ -53,7 +53,10 @@ ARGRED_FN void argred_sort_by_merging(ARGRED_THREADGROUP ArgredEntry* entries, u
   for (uint32_t threads = 1;; threads *= 2) {
     if (first < count) {
       ARGRED_UNROLL
-      for (uint32_t i = 0; i < ARGRED_ITEMS; i++) entries[first + i] = items.entries[i];
+      for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
+        // Past `count`, items are stale copies, and with lengths what lies there is padding.
+        if (!ARGRED_LENGTHS || first + i < count) entries[first + i] = items.entries[i];
+      }
     }
     argred_barrier();
     const uint32_t run = threads * ARGRED_ITEMS;

@@ -36,9 +36,16 @@ def gather_within(
     a: mx.array, indices: mx.array, top_k: TopK, lengths: mx.array, stream: Stream
 ) -> mx.array:
     """As `gather`, with the dtype's worst value at and past each row's length."""
+    (axis,), k = top_k.axes, top_k.k
     with on_stream(stream):
-        counts = indices.astype(mx.int32) < mx.expand_dims(lengths, top_k.axes[0])
-        return mx.where(counts, gather(a, indices, top_k, None), worst_of(a.dtype, top_k.largest))
+        values = mx.moveaxis(gather(a, indices, top_k, None), axis, -1)
+        counts = mx.moveaxis(indices, axis, -1).astype(mx.int32) < mx.expand_dims(lengths, -1)
+        # The derivative of `mx.where` would let a NaN through to what it did not choose.
+        worst = mx.broadcast_to(worst_of(a.dtype, top_k.largest), (*values.shape[:-1], 1))
+        places = mx.stop_gradient(mx.where(counts, mx.arange(k), k))
+        return mx.moveaxis(
+            mx.take_along_axis(mx.concatenate([values, worst], -1), places, -1), -1, axis
+        )
 
 
 def logprobs_at(logits: mx.array, tokens: mx.array, stream: Stream) -> mx.array:

@@ -4,11 +4,16 @@ A class gets one method that looks for a mark on its instance. So a module keeps
 parameters, and other models of that class are left as they are.
 """
 
+import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from functools import wraps
 from itertools import count
 from typing import Any, Protocol, TypeVar
+
+import mlx.core as mx
+
+from .._backends import choice
 
 Method = Callable[..., Any]
 _Result = TypeVar("_Result")
@@ -36,7 +41,8 @@ class _State:
     mark = next(marks)
 
 
-_originals: dict[tuple[type, str], Method] = {}
+# The original and its replacement, by class and name.
+_installed: dict[tuple[type, str], tuple[Method, Method]] = {}
 _verdicts: dict[Hashable, Any] = {}
 
 
@@ -64,8 +70,10 @@ def patch_model(model: Any) -> list[str]:
     names = []
     for name, module in reversed(model.named_modules()):
         for owner, swap in _swaps_for(type(module)):
-            original = _originals.get((owner, swap.method), vars(owner)[swap.method])
-            if swap.is_trusted(original, module):
+            original = _installed.get((owner, swap.method), [vars(owner)[swap.method]])[0]
+            if not _is_in_place(owner, original):
+                _warn(f"{owner.__name__}.{swap.method}", "other code has replaced it")
+            elif swap.is_trusted(original, module):
                 _install(owner, swap, original)
                 vars(module)[_MARK] = _State.mark
                 names.append(name)
@@ -75,41 +83,52 @@ def patch_model(model: Any) -> list[str]:
 def unpatch_models() -> None:
     _State.mark = next(_State.marks)
     _verdicts.clear()
-    while _originals:
-        (owner, method), original = _originals.popitem()
-        setattr(owner, method, original)
+    for (owner, name), (original, method) in list(_installed.items()):
+        if vars(owner)[name] is method:  # under another's wrapper it stays, with no mark to act on
+            setattr(owner, name, original)
+            del _installed[owner, name]
 
 
 def proved(
     key: Hashable, what: str, prove: Callable[..., _Result | None], *arguments: Any
 ) -> _Result | None:
-    """What `prove` gave for this key. None means a mismatch, and so does any error."""
+    """What `prove` gave for this key, on this device. None means a mismatch, as any error does."""
+    key = key, mx.default_device().type, getattr(choice.backend, "name", "") == "stock"
     verdict: _Result | None = _verdicts.get(key)
     if verdict is None and key not in _verdicts:
         try:
             verdict, cause = prove(*arguments), "ours gave other results on probe inputs"
         except Exception as error:
-            verdict, cause = None, f"ours failed with {type(error).__name__}: {error}"
+            verdict, cause = None, f"the probe failed with {type(error).__name__}: {error}"
         _verdicts[key] = verdict
         if verdict is None:
-            message = f"[mlx_argred] mlx-lm's own {what} stays in place, since {cause}."
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            _warn(what, cause)
     return verdict
+
+
+def _warn(what: str, cause: str) -> None:
+    warnings.warn(
+        f"[mlx_argred] {what} is left as it is, since {cause}.", RuntimeWarning, stacklevel=2
+    )
+
+
+def _is_in_place(owner: type, method: Any) -> bool:
+    """Whether that is the class's own code. Replacing a wrapper would lose what it adds."""
+    code = getattr(method, "__code__", None)
+    return code is not None and code.co_filename == sys.modules[owner.__module__].__file__
 
 
 def _swaps_for(kind: type) -> Iterator[tuple[type, Swap]]:
     for owner in kind.__mro__:
-        package, _, family = owner.__module__.rpartition(".")
-        if package == "mlx_lm.models":
-            from .internals.families import SWAPS
+        if owner.__module__.startswith("mlx_lm."):
+            from .internals.families import swap_for
 
-            swap = SWAPS.get(f"{family}.{owner.__name__}")
-            if swap and swap.method in vars(owner):
+            if swap := swap_for(owner):
                 yield owner, swap
 
 
 def _install(owner: type, swap: Swap, original: Method) -> None:
-    if (owner, swap.method) in _originals:
+    if (owner, swap.method) in _installed:
         return
     ours = swap.replacement(original)
 
@@ -118,5 +137,5 @@ def _install(owner: type, swap: Swap, original: Method) -> None:
         is_marked = module.__dict__.get(_MARK) == _State.mark
         return (ours if is_marked else original)(module, *args, **kwargs)
 
-    _originals[owner, swap.method] = original
+    _installed[owner, swap.method] = original, method
     setattr(owner, swap.method, method)

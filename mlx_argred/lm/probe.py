@@ -26,6 +26,7 @@ class Parts(NamedTuple):
     gate: str  # the layer, or the matrix, that makes the logits
     bias: str = ""
     experts: str = ""  # in a block that runs them too
+    shards: str = ""  # what is not None once that block is sharded
 
 
 def dtype_of(module: Any) -> mx.Dtype:
@@ -92,10 +93,14 @@ def count_experts(gate: Any) -> int:
 
 
 def _logits(experts: int, seed: int) -> mx.array:
-    """Every other token is full of ties, and the last few have scores that an epsilon outweighs."""
+    """Half the tokens are full of ties, and a quarter of scores that only rounding makes equal.
+
+    The last few have scores that an epsilon outweighs.
+    """
     logits, token = 2 * noise((1, _TOKENS, experts), seed), mx.arange(_TOKENS)[:, None]
     # Off centre, so that no two sigmoids add up to 1 but for rounding.
     logits = mx.where(token % 2, mx.round(logits) + 0.125, logits)
+    logits = mx.where(token % 4, logits, logits / 8)
     return mx.where(token < _TOKENS - 8, logits, logits - 54)
 
 
@@ -134,7 +139,7 @@ def _run(
     if not parts.experts:
         indices, weights = method(stand_in, x)
         return indices, weights, True
-    stand_in[parts.experts], vars(stand_in)["sharding_group"] = experts, None
+    stand_in[parts.experts], vars(stand_in)[parts.shards] = experts, None
     output = method(stand_in, x)
     return chosen[0], output, False
 

@@ -73,8 +73,14 @@ class Router(NamedTuple):
             settings: Settings | None = self.settings(module)
         except AttributeError:  # as above
             settings = None
-        sizes = module.__dict__.get(_EXPERTS), module.get(self.parts.bias) is None
-        key = original, settings, sizes, dtype, mx.default_device().type
+        bias = module.get(self.parts.bias)
+        key = (
+            original,
+            settings,
+            module.__dict__.get(_EXPERTS),
+            dtype,
+            -1 if bias is None else bias.itemsize,
+        )
         return proved(key, original.__qualname__, self._prove, original, module, dtype)
 
     def _prove(self, original: Method, module: Any, dtype: mx.Dtype) -> Method | None:

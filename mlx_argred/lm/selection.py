@@ -37,7 +37,7 @@ class Selection(NamedTuple):
         k = getattr(module, self.k, None)
         if "argpartition" not in original.__code__.co_names or not isinstance(k, int) or k < 1:
             return False
-        return _is_proved(dtype_of(module), k, self.largest)
+        return _is_proved(dtype_of(module), 1, 3 * k, k, self.largest)
 
 
 class _Partition(mx.array):
@@ -51,7 +51,8 @@ class _Partition(mx.array):
         is_end = (
             type(index) is tuple and len(index) == 2 and index[0] is ... and type(index[1]) is slice
         )
-        if is_end and index[1] == end and _is_proved(a.dtype, k, kth < 0):
+        selects = is_end and index[1] == end and a.size and k < a.shape[-1]
+        if selects and _is_proved(a.dtype, a.size // a.shape[-1], a.shape[-1], k, kth < 0):
             return _chosen(a, k, kth < 0)
         return super().__getitem__(index)
 
@@ -72,19 +73,22 @@ def _chosen(a: mx.array, k: int, largest: bool) -> mx.array:
     return argtopk(a, k, largest=False, skip_nan=True, sorted=False)
 
 
-def _is_proved(dtype: mx.Dtype, k: int, largest: bool) -> bool:
-    key = "selection", dtype, k, largest, mx.default_device().type
-    return bool(proved(key, "selection for sparse attention", _prove, dtype, k, largest))
+def _is_proved(dtype: mx.Dtype, rows: int, length: int, k: int, largest: bool) -> bool:
+    """Plans change with the sizes, so each doubling of one is probed."""
+    rows = max(rows, 4)
+    key = dtype, rows.bit_length(), length.bit_length(), k.bit_length(), largest
+    return bool(
+        proved(key, "The selection for sparse attention", _prove, dtype, rows, length, k, largest)
+    )
 
 
-def _prove(dtype: mx.Dtype, k: int, largest: bool) -> bool | None:
-    """Rows of noise, of ties and of a mask, at a length for each of our plans."""
-    for length in (k + 1, 3 * k, 20000 + k):
-        scores = noise((1, length), length)
-        masked = mx.where(scores > 2, scores, -mx.inf)
-        rows = mx.concatenate([scores, mx.round(scores), masked, -masked]).astype(dtype)
-        stock = mx.argpartition(rows, -k if largest else k - 1)
-        stock = stock[:, -k:] if largest else stock[:, :k]
-        if not mx.array_equal(mx.sort(stock), mx.sort(_chosen(rows, k, largest))):
-            return None
-    return True
+def _prove(dtype: mx.Dtype, rows: int, length: int, k: int, largest: bool) -> bool | None:
+    """Rows of noise, of ties and of either mask."""
+    scores = noise((1, length), 0)
+    masked = mx.where(scores > 2, scores, -mx.inf)
+    kinds = mx.concatenate([scores, mx.round(scores), masked, -masked]).astype(dtype)
+    stock = mx.argpartition(kinds, -k if largest else k - 1)
+    stock = mx.sort(stock[:, -k:] if largest else stock[:, :k])
+    kind_of_row = mx.arange(rows) % len(kinds)
+    ours = _chosen(kinds[kind_of_row], k, largest)
+    return bool(mx.array_equal(mx.sort(ours[-4:]), stock[kind_of_row[-4:]])) or None

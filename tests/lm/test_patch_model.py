@@ -20,6 +20,7 @@ from benchmarks.models import QWEN3_30B_A3B, SMALL, save_model
 from mlx_argred import lm
 from mlx_argred._backends import backend_for, using
 from mlx_argred._core.requests import Routing, TopK
+from mlx_argred.lm import selection
 from mlx_argred.lm.internals.families import SWAPS
 from targets import backend_of, needs_checker
 
@@ -264,9 +265,60 @@ def test_a_router_that_differs_stays_and_one_warning_says_so(monkeypatch, change
 
 def test_a_block_that_does_more_than_it_did_stays(monkeypatch):
     block = qwen3_moe.Qwen3MoeSparseMoeBlock
-    monkeypatch.setattr(block, "__call__", lambda self, x, call=block.__call__: call(self, x) + x)
+
+    def changed(self, x, call=block.__call__):
+        return call(self, x) + x
+
+    changed.__code__ = changed.__code__.replace(co_filename=qwen3_moe.__file__)
+    monkeypatch.setattr(block, "__call__", changed)
     with pytest.warns(RuntimeWarning, match="other results"):
         assert lm.patch_model(tiny_model("qwen3_moe")) == []
+
+
+def test_the_probe_sees_scores_that_are_rounded_too_late(monkeypatch):
+    row = SWAPS["deepseek.MoEGate"]
+    monkeypatch.setitem(
+        SWAPS, "deepseek.MoEGate", row._replace(habits=row.habits._replace(rounds="weights"))
+    )
+    with pytest.warns(RuntimeWarning, match="other results"):
+        assert lm.patch_model(tiny_model("deepseek", mx.bfloat16, n_routed_experts=64)) == []
+
+
+@pytest.mark.parametrize("wrapped_first", [True, False])
+def test_a_wrapper_around_a_block_keeps_running(monkeypatch, wrapped_first):
+    model, block, calls = tiny_model("qwen3_moe"), qwen3_moe.Qwen3MoeSparseMoeBlock, []
+    if not wrapped_first:
+        lm.patch_model(model)
+    inner = block.__call__
+    monkeypatch.setattr(block, "__call__", lambda *args: calls.append(1) or inner(*args))
+    if wrapped_first:
+        with pytest.warns(RuntimeWarning, match="other code has replaced it"):
+            assert lm.patch_model(model) == []
+    lm.unpatch()
+    with requests() as made:
+        model(TOKENS)
+    assert len(calls) == 2 and not made
+    monkeypatch.undo()
+
+
+def test_a_float32_gate_leaves_the_dtype_of_a_half_precision_model():
+    router = routers_of("longcat_flash", mx.bfloat16)[1][0]
+    router.classifier.set_dtype(mx.float32)
+    assert router(noise((1, 3, 64), mx.bfloat16))[1].dtype == mx.bfloat16
+
+
+def test_a_growing_context_is_probed_only_when_a_size_doubles(monkeypatch):
+    model, probes, prove = (
+        tiny_model("deepseek_v41", index_topk=32, candidate_topk_blocks=32),
+        [],
+        selection._prove,
+    )
+    monkeypatch.setattr(selection, "_prove", lambda *args: probes.append(args) or prove(*args))
+    lm.patch_model(model)
+    cache = make_prompt_cache(model)
+    for _ in range(100):
+        model(TOKENS[:1, :1], cache=cache)
+    assert 1 < len(probes) <= 4
 
 
 @pytest.mark.parametrize("family", ["mixtral", "minimax_m3_vl"])

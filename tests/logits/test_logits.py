@@ -1,5 +1,7 @@
 """`penalize`, `top_logprobs` and `dtype=`, against plain NumPy."""
 
+from functools import partial
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -98,6 +100,14 @@ def test_a_wide_vocabulary_and_a_long_history(target, length):
     expected = np.array(logits) - 0.5 * (counts > 0) - 0.25 * counts
     result = penalize(logits, history, presence=0.5, frequency=0.25, presence_window=2**40)
     np.testing.assert_allclose(result, expected, 1e-6, 1e-6)
+
+
+def test_settings_are_float32_on_every_path_but_never_0():
+    with mx.stream(mx.cpu):
+        logits, history = mx.array([1, 0, -1], mx.float64), mx.array([0, 1, 2])
+        function = partial(penalize, history=history, repetition=1.1, presence=0.1)
+        assert function(logits).tolist() == mx.vmap(function)(logits[None])[0].tolist()
+        assert penalize(logits, history, repetition=1e-50)[1].item() == 0
 
 
 def test_penalize_follows_every_transform(traced):

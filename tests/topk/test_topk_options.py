@@ -117,6 +117,14 @@ def test_lengths_follow_every_transform(traced):
     assert by_number.tolist() == [0, 1, 1, 0]
 
 
+def test_the_padding_passes_no_nan_to_a_gradient(traced):
+    def loss(a):
+        values, indices = topk_with_indices(a, 3, lengths=mx.array(2))
+        return mx.where(indices < 2, values * values, 0).sum()
+
+    assert mx.grad(loss)(mx.array([1.0, 2, 3, 4])).tolist() == [2, 4, 0, 0]
+
+
 @pytest.mark.parametrize("lengths", [2, 9, mx.array([3, 1])], ids=str)
 def test_lengths_cannot_be_shapeless(lazy_target, lengths):
     with pytest.raises(ValueError):

@@ -64,6 +64,11 @@ def test_every_plan_takes_lengths_and_skips_nan(kernel_target, dtype):
             check_top_k(rows, k, lengths=lengths, largest=dtype != mx.bfloat16, **options)
 
 
+def test_a_length_may_end_anywhere_in_a_run_that_is_merged(kernel_target):
+    with forcing(kernel_target, TopKPlan("merge", 32, 7)):
+        check_top_k(noise((70, 700)), 600, lengths=mx.arange(70) * 10 + 1)
+
+
 @each_dtype(GPU_DTYPES)
 def test_the_unsorted_plan_gives_the_same_elements_and_repeats_its_order(kernel_target, dtype):
     for (plan, length, k), ties in product(UNSORTED, ("first", "last")):

@@ -35,7 +35,7 @@ def _block(parts: Parts, keeps_dtype: bool = False, beside: Method | None = None
 
     def forward(original: Method, route: Route) -> Method:
         def call(block: Any, x: mx.array) -> Any:
-            if block.__dict__.get("sharding_group") is not None:
+            if block.__dict__.get(parts.shards) is not None:
                 return original(block, x)
             experts, weights = route(block[parts.gate](x))
             outputs = block[parts.experts](x, experts)
@@ -76,6 +76,14 @@ def _gemma(_: Method, route: Route) -> Method:
         normed = mx.fast.rms_norm(x, gate._root_size * gate["scale"], gate.eps)
         experts, logits = route(gate["proj"](normed))
         return experts, mx.take(gate["per_expert_scale"], experts) * mx.softmax(logits, -1)
+
+    return call
+
+
+def _longcat(_: Method, route: Route) -> Method:
+    def call(gate: Any, x: mx.array) -> Any:
+        experts, weights = route(gate["classifier"](x), gate[_BIAS])
+        return experts, weights.astype(x.dtype)
 
     return call
 
@@ -165,7 +173,8 @@ def _granite(gate: Any) -> Settings:
 
 _BIAS, _EPSILON = "e_score_correction_bias", 1e-20
 _MATRIX, _PROJECTION = Parts("weight", _BIAS), Parts("gate_proj", "expert_bias")
-_BLOCK, _OSS_BLOCK = Parts("gate", _BIAS, "switch_mlp"), Parts("router", experts="experts")
+_BLOCK = Parts("gate", _BIAS, "switch_mlp", "sharding_group")
+_OSS_BLOCK = _BLOCK._replace(gate="router", experts="experts")
 _SELECT, _PRIVATE_SELECT = _function("group_expert_select"), _function("_group_expert_select")
 
 _V3 = Habits(normalizes_one=False)
@@ -258,7 +267,7 @@ SWAPS: dict[str, Swap] = {
         Parts("proj", _BIAS),
     ),
     "longcat_flash.LongcatFlashTopkRouter": Router(
-        _gate(_by_layer("classifier"), _BIAS),
+        _longcat,
         _ungrouped,
         Parts("classifier", _BIAS),
         _QWEN._replace(epsilon=_EPSILON, before=_half_softmax),
@@ -279,3 +288,8 @@ SWAPS: dict[str, Swap] = {
     "deepseek_v41.Indexer": Selection("index_topk", largest=False),
     "minimax_m3_vl.Attention": Selection("index_topk_blocks", largest=False, method="_block_mask"),
 }
+
+
+def swap_for(kind: type) -> Swap | None:
+    swap = SWAPS.get(f"{kind.__module__.removeprefix('mlx_lm.models.')}.{kind.__name__}")
+    return swap if swap and swap.method in vars(kind) else None
