@@ -19,6 +19,7 @@ from mlx_lm import sample_utils, server
 from mlx_lm.generate import BatchGenerator
 
 import mlx_argred
+from mlx_argred.lm.logprobs import Step
 
 from .cases import BF16, F32, VOCABULARY
 from .models import QWEN3_0_6B, SMALL, random_model, save_model
@@ -88,6 +89,7 @@ def loop_turn(model: Any, batch: int, work: Workload, patched: bool) -> Callable
 
     def turn() -> float:
         switch()
+        Step._expected_for = 0  # or another turn's reads of top logprobs would cost this one too
         times = [step() for _ in range(_SETTLING_STEPS + _TIMED_STEPS)]
         mx.synchronize(generator.stream)
         return median(times[_SETTLING_STEPS:])

@@ -8,6 +8,7 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import mlx.core as mx
+import numpy as np
 
 import mlx_argred
 from mlx_argred._check.timing import wall_times
@@ -128,12 +129,13 @@ def check_answer(problem: Problem) -> None:
     a = make_input(problem, ours)
     mx.eval(result := ours.function(case)(a))  # type: ignore[misc]
     with mlx_argred.stock_ops(), mx.stream(mx.cpu):
-        expected = plain.function(case)(a)  # type: ignore[misc]
+        mx.eval(expected := plain.function(case)(a))  # type: ignore[misc]
     if case.op == "route":  # rounding may decide between two experts, but hardly moves a weight
         case, result, expected = case._replace(op="mean", k=None), result[0], expected[0]
     elif case.op == "topk" and ("sorted", False) in case.options[:1]:
         result, expected = (
-            mx.sort(values, case.axes[0], stream=mx.cpu) for values in (result, expected)
+            mx.array(np.sort(np.array(values.astype(mx.float32)), case.axes[0]))
+            for values in (result, expected)
         )
     if not agree(case, a, result, expected):
         raise SystemExit(f"{problem}: our answer differs from that inside stock_ops()")

@@ -3,7 +3,7 @@
 from ctypes import c_float
 from math import inf, prod
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import mlx.core as mx
 
@@ -22,6 +22,7 @@ from ._core.requests import (
     with_numbers,
 )
 from ._dispatch import Call, prepared
+from ._transforms.batching import mapped_axis_first
 from .topk import topk_with_indices
 
 # One would do, but this many keep the rows aligned for wide loads.
@@ -98,6 +99,21 @@ def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
     if isinstance(backend, GpuBackend | CpuBackend) and not is_empty:
         kernel = backend.penalties(shape, dtype, history_shape[-1], stream)
 
+    def by_kernel(logits: mx.array, history: mx.array, *columns: mx.array) -> list[mx.array]:
+        assert kernel
+        return kernel(logits, history, *with_numbers(checked, columns))
+
+    def by_sorting(logits: mx.array, history: mx.array, *columns: mx.array) -> list[mx.array]:
+        with on_stream(stream):
+            settings = with_numbers(checked, (column.reshape(-1, 1) for column in columns))
+            logits, history = logits.reshape(-1, shape[-1]), history.reshape(prod(rows), -1)
+            return [_by_sorting(logits, history, settings).reshape(shape)]
+
+    def again(logits: mx.array, history: mx.array, *columns: mx.array) -> list[mx.array]:
+        return prepared(_prepare, op, logits, stream, history.shape, *numbers)(
+            logits, history, *columns
+        )
+
     def run(logits: mx.array, history: mx.array, *arrays: mx.array) -> list[mx.array]:
         refuse_shapeless(op, "This op")
         with on_stream(stream):
@@ -111,13 +127,33 @@ def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
                 history = mx.minimum(history.astype(mx.uint64), shape[-1])
             # As unsigned numbers, negative ids lie above every vocabulary.
             history = history.astype(mx.uint32)
-            if kernel and not tracing():
-                return kernel(logits, history, *with_numbers(checked, columns))
-            settings = with_numbers(checked, (column.reshape(-1, 1) for column in columns))
-            logits, history = logits.reshape(-1, shape[-1]), history.reshape(prod(rows), -1)
-            return [_by_sorting(logits, history, settings).reshape(shape)]
+            if kernel is None:
+                return by_sorting(logits, history, *columns)
+            if not tracing():
+                return by_kernel(logits, history, *columns)
+        return _with_rules(by_kernel, by_sorting, again, stream)(logits, history, *columns)
 
     return replayed(run) if kernel and backend.replays else run
+
+
+def _with_rules(kernel: Function, formula: Function, again: Function, stream: Stream) -> Function:
+    """`kernel`, with the derivatives of `formula`. `again` takes the same arrays in any shape."""
+    opaque = mx.custom_function(lambda arrays: kernel(*arrays))
+
+    @opaque.vmap
+    def _vmap(arrays: list[mx.array], axes: list[int | None]) -> tuple[list[mx.array], list[int]]:
+        return again(*mapped_axis_first(arrays, axes, stream)), [0]
+
+    @opaque.vjp
+    def _vjp(arrays: list[mx.array], cotangents: list[mx.array], _: Any) -> list[mx.array]:
+        return mx.vjp(formula, arrays, cotangents)[1]
+
+    @opaque.jvp
+    def _jvp(arrays: list[mx.array], tangents: list[mx.array | None]) -> list[mx.array]:
+        pairs = zip(arrays, tangents, strict=True)
+        return mx.jvp(formula, arrays, [mx.zeros_like(a) if t is None else t for a, t in pairs])[1]
+
+    return lambda *arrays: cast(list[mx.array], opaque(list(arrays)))
 
 
 def _by_sorting(logits: mx.array, history: mx.array, settings: list[Any]) -> mx.array:

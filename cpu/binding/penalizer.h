@@ -1,4 +1,4 @@
-// `penalize` as one lazy MLX primitive. It has no transform rules, and is not used under one.
+// `penalize` as one lazy MLX primitive. Its transform rules are in penalties.py.
 #pragma once
 
 #include <algorithm>

@@ -55,9 +55,12 @@ ARGRED_FN ArgredKth argred_kth(ArgredTiledRow<Pointer> tiled, uint32_t k, bool t
     const ArgredKeyRange range = argred_estimate(candidates, k, k, group).range;
     return {argred_threshold(candidates, length, range, k, k, group), range.high, list};
   }
-  const ArgredTopK top = {k, length, ties_last, true, argred_trailing_zeros(ARGRED_TILE_PACKS)};
-  list.count = argred_select(tiled.row, tiled.best, top,
-                             argred_shared_buffers(buffers.entries, buffers.tiles, k), group);
+  // Once k is most of the tiles, each further one that is listed brings many tokens with it.
+  const bool is_small = k <= ARGRED_SELECTED_K;
+  const ArgredTopK top = {k, length, ties_last, is_small || 3 * k <= 2 * tiled.tiles,
+                          argred_trailing_zeros(ARGRED_TILE_PACKS)};
+  buffers = argred_shared_buffers(buffers.entries, buffers.tiles, is_small ? k : k - k / 4);
+  list.count = argred_select(tiled.row, tiled.best, top, buffers, group);
   if (argred_are_few(list.count)) {
     argred_sort_by_counting(list.entries, list.count, group.me);
     list.count = k;

@@ -15,7 +15,7 @@ def batched(
     if isinstance(request, Sampling):
         return request, _rows_batched(arguments, axes, stream), 0
     if isinstance(request, Routing):
-        logits, *bias = _mapped_axis_first(arguments, axes, stream)
+        logits, *bias = mapped_axis_first(arguments, axes, stream)
         if not bias or axes[1] is None:
             return request, [logits, *arguments[1:]], 0
         rows = mx.expand_dims(bias[0], range(1, logits.ndim - bias[0].ndim + 1), stream=stream)
@@ -23,7 +23,7 @@ def batched(
     if isinstance(request, TopK) and request.with_lengths:
         return (
             request._replace(axes=(request.axes[0] + 1,)),
-            _mapped_axis_first(arguments, axes, stream),
+            mapped_axis_first(arguments, axes, stream),
             0,
         )
     (mapped,) = axes
@@ -36,7 +36,7 @@ def batched(
     return request._replace(axes=moved), arguments, mapped - removed
 
 
-def _mapped_axis_first(arrays: Sequence[Any], axes: Sequence[Any], stream: Stream) -> list[Any]:
+def mapped_axis_first(arrays: Sequence[Any], axes: Sequence[Any], stream: Stream) -> list[Any]:
     """An array that is not mapped is broadcast."""
     pairs = list(zip(arrays, axes, strict=True))
     size = next(a.shape[axis] for a, axis in pairs if axis is not None)

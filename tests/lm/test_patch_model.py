@@ -13,6 +13,7 @@ from families import FAMILIES, tiny_model
 from mlx.utils import tree_flatten
 from mlx_lm.models import deepseek_v3, qwen3_moe
 from mlx_lm.models.cache import make_prompt_cache
+from mlx_lm.models.switch_layers import SwitchLinear
 from mlx_lm.tuner.utils import linear_to_lora_layers
 
 from arrays import each_dtype, noise, numbers_of
@@ -114,7 +115,7 @@ def test_quantised_and_with_lora_after_patching(family):
             32,
             8,
             class_predicate=lambda _, m: (
-                hasattr(m, "to_quantized") and m.weight.shape[-1] % 32 == 0
+                isinstance(m, nn.Linear | SwitchLinear) and m.weight.shape[-1] % 32 == 0
             ),
         )
         each.freeze()

@@ -102,6 +102,28 @@ def test_a_wide_vocabulary_and_a_long_history(target, length):
     np.testing.assert_allclose(result, expected, 1e-6, 1e-6)
 
 
+def test_settings_with_a_value_a_row_differentiate_and_map(traced):
+    logits, history = noise((3, 4, 9)), history_for((3, 4), 12, 9)
+    presence, windows = noise((3, 4), seed=1), mx.array([0, 1, 5, 12])
+
+    def function(presence, logits, history):
+        return penalize(
+            logits,
+            history,
+            presence=presence,
+            presence_window=mx.broadcast_to(windows, presence.shape),
+        )
+
+    expected = penalized(logits, history, presence=presence, presence_window=windows)
+    np.testing.assert_allclose(mx.vmap(function)(presence, logits, history), expected, 1e-6, 1e-6)
+    seen = np.array(logits) - penalized(logits, history, presence=1.0, presence_window=windows)
+    gradient = mx.grad(lambda *arrays: function(*arrays).sum())
+    for each in (gradient, mx.vmap(gradient), mx.compile(gradient)):
+        np.testing.assert_allclose(each(presence, logits, history), -seen.sum(-1), 1e-5)
+    tangent = mx.jvp(lambda a: function(a, logits, history), [presence], [mx.ones((3, 4))])[1][0]
+    np.testing.assert_allclose(tangent, -seen, 1e-5, 1e-6)
+
+
 def test_settings_are_float32_on_every_path_but_never_0():
     with mx.stream(mx.cpu):
         logits, history = mx.array([1, 0, -1], mx.float64), mx.array([0, 1, 2])

@@ -122,6 +122,14 @@ def test_a_large_top_k_ends_exactly_among_ties(kernel_target, dtype):
             )
 
 
+@pytest.mark.parametrize(("length", "top_k"), [(70001, 300), (201088, 1024)])
+def test_a_long_list_is_selected_among_tiles(kernel_target, length, top_k):
+    logits = noise((3, length), mx.bfloat16)
+    for top_p in (1.0, 0.7):
+        settings = {"top_k": top_k, "top_p": top_p, "key": KEY}
+        assert sample(logits, **settings).tolist() == reference(logits, **settings)
+
+
 def test_every_plan_draws_the_same_tokens(kernel_target):
     logits = mx.stack([row(60001) for row in ROWS.values()]).astype(mx.bfloat16)
     plans = PLANS + [SamplingPlan(8, 512)] * (mlx_argred.backend() == "cuda")

@@ -164,4 +164,4 @@ def test_a_plan_fits_its_problem_and_device(data, device):
     if plan.tile_packs:
         tiles = length * itemsize // 16 // plan.tile_packs
         assert tiles * plan.tile_lanes // 128 < 65535
-        assert tiles <= max(0.05 * length, 4 * k)
+        assert tiles <= max(0.05 * length, 16 * k)

@@ -41,7 +41,7 @@ class GpuBackend:
     def penalties(
         self, shape: Shape, dtype: mx.Dtype, places: int, stream: Stream
     ) -> Function | None:
-        """`penalize` in one launch, which follows no transform. None if it has no kernel."""
+        """`penalize` in one launch, without transform rules. None if it has no kernel."""
         view = self._view(shape, dtype, (len(shape) - 1,))
         return prepare_penalties(self._kernels, view, places, self._small(stream), stream)
 

@@ -65,7 +65,8 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
     length = problem.length
     if _suits_a_tournament(problem, k, device):
         return TopKPlan("tournament", SIMD_SIZE, 1)
-    if length <= _SHORT_LENGTH and k <= _SHORT_K:
+    most_k = _SHORT_K // 2 if _has_few_rows(problem, device) and length > _SHORT_K else _SHORT_K
+    if length <= _SHORT_LENGTH and k <= most_k:
         return _plan_short(problem, device)
     if not is_sorted and (plan := _plan_unsorted(problem, k, device)):
         return plan
@@ -80,7 +81,7 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
         return plan if direct else _with_tiles(plan, problem, k)
     # Merging spreads a row over many threadgroups, which pays until the input fills the device.
     is_large = (
-        4 * problem.outputs >= device.cores and problem.outputs * length >= 8 * device.threads
+        8 * problem.outputs >= device.cores and problem.outputs * length >= 8 * device.threads
     )
     sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
     if (2 if is_large else 16) * k > length:
@@ -183,7 +184,7 @@ def _with_tiles(plan: TopKPlan, problem: Problem, k: int) -> TopKPlan:
     )
     # The tiles' best must stay small beside the input or the output.
     smallest = max(
-        min(32, ceil_div(problem.length, 4 * k)), ceil_div(problem.length, _MAX_TILE_THREADS)
+        min(32, ceil_div(problem.length, 16 * k)), ceil_div(problem.length, _MAX_TILE_THREADS)
     )
     tile_length = max(balanced, ceil_power_of_two(smallest))
     packs = max(tile_length * problem.itemsize // PACK_BYTES, 1)
