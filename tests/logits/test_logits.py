@@ -102,6 +102,14 @@ def test_a_wide_vocabulary_and_a_long_history(target, length):
     np.testing.assert_allclose(result, expected, 1e-6, 1e-6)
 
 
+def test_very_many_short_rows(lazy_target):
+    logits, history = noise((70000, 3)), history_for((70000,), 2, 3)
+    counts = (np.array(history)[..., None] == np.arange(3)).sum(1)
+    np.testing.assert_allclose(
+        penalize(logits, history, frequency=1), np.array(logits) - counts, 1e-6, 1e-6
+    )
+
+
 def test_settings_with_a_value_a_row_differentiate_and_map(traced):
     logits, history = noise((3, 4, 9)), history_for((3, 4), 12, 9)
     presence, windows = noise((3, 4), seed=1), mx.array([0, 1, 5, 12])

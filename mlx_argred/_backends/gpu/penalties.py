@@ -20,13 +20,17 @@ _ROW_SETTINGS = RowSettings(PENALTY_SETTINGS)
 # Every threadgroup reads its row's whole history, so sorting a longer one costs less.
 _MAX_PLACES = 16 * _TOKENS
 
+# A row takes a threadgroup however short it is. On an H100 this many of those take about 0.1 ms.
+_MAX_SHORT_ROWS = 1 << 16
+
 
 def prepare_penalties(
     kernels: Kernels, view: View, places: int, small: SmallInputs, stream: Stream
 ) -> Function | None:
     """A function of logits, their uint32 history and PENALTY_SETTINGS, where the kernel fits."""
     groups = view.outputs * ceil_div(view.length, _TOKENS)
-    if view.dtype not in FLOAT_FORMATS or places > _MAX_PLACES or groups >= 2**31:
+    is_wasteful = view.length < THREADS and view.outputs > _MAX_SHORT_ROWS
+    if view.dtype not in FLOAT_FORMATS or places > _MAX_PLACES or is_wasteful or groups >= 2**31:
         return None
     launch = kernels.launch(
         ("penalties/penalize.metal",),
