@@ -1,6 +1,6 @@
-"""Maps the time of top-k and of the sampler, and lists where a doubling costs most or MLX wins.
+"""Maps the kernel time of top-k and sampling, and lists the steepest steps and MLX's wins.
 
-It uses kernel time where there is a kernel clock, and wall time elsewhere.
+On a GPU MLX sorts the whole row whatever k is, so it is timed once for each shape.
 """
 
 import argparse
@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import mlx.core as mx
 
 import mlx_argred
-from mlx_argred._check.timing import wall_times
 
 from .cases import BF16, F32, VOCABULARY, Case
 from .chart import draw_map
@@ -53,11 +52,7 @@ def timed(jobs: list[tuple[Iterator[mx.array], Callable[[mx.array], Any]]]) -> l
     ]
     for call in calls:
         call()
-    return (
-        kernel_times(calls, [5] * len(calls))
-        if has_kernel_clock()
-        else wall_times(calls, 0.003, rounds=1)
-    )
+    return kernel_times(calls, [5] * len(calls))
 
 
 def top_k_times(
@@ -71,7 +66,6 @@ def top_k_times(
         ours = [
             (inputs[p.length], partial(mlx_argred.argtopk, k=p.k, sorted=is_sorted)) for p in points
         ]
-        # On a GPU MLX sorts the whole row, whatever k is.
         stock = [
             (inputs[n], partial(stock_op("argtopk"), k=1, axis=-1))
             for n in lengths
@@ -150,6 +144,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.times and args.times.exists():
         times = {Point(*point): tuple(pair) for point, pair in json.loads(args.times.read_text())}
+    elif not has_kernel_clock():
+        parser.error("kernel times need an NVIDIA GPU and PyTorch")
     else:
         print(f"{mx.device_info()['device_name']}, backend {mlx_argred.backend()}, times in us")
         dtype = F32 if args.dtype == "float32" else BF16
