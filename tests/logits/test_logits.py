@@ -12,6 +12,7 @@ import mlx_argred
 from arrays import FLOATS, bits_of, each_dtype, noise, numbers_of, skip_unless_supported
 from mlx_argred import penalize, top_logprobs
 from oracle import best_first
+from targets import checker_kernels, forcing, needs_checker
 
 NAN, INF = float("nan"), float("inf")
 OFF = {"repetition": 1.0, "presence": 0.0, "frequency": 0.0}
@@ -100,6 +101,15 @@ def test_a_wide_vocabulary_and_a_long_history(target, length):
     expected = np.array(logits) - 0.5 * (counts > 0) - 0.25 * counts
     result = penalize(logits, history, presence=0.5, frequency=0.25, presence_window=2**40)
     np.testing.assert_allclose(result, expected, 1e-6, 1e-6)
+
+
+@needs_checker
+@pytest.mark.parametrize("version", [320, 400, 410])
+def test_the_kernel_compiles_as_later_metal_versions(version):
+    logits, history = noise((2, 40)), history_for((2,), 9, 40)
+    with mx.stream(mx.cpu), forcing("checker", None, checker_kernels(version)):
+        result = penalize(logits, history, presence=1)
+    np.testing.assert_allclose(result, penalized(logits, history, presence=1), 1e-6)
 
 
 def test_very_many_short_rows(lazy_target):

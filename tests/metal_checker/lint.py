@@ -19,6 +19,8 @@ FORBIDDEN = {
 SPELLS_A_TYPE = re.compile(r"(Var|Field|Typedef|TypeAlias|Function)Decl|(CStyle|CXX\w+)CastExpr")
 MEMBER_FUNCTIONS = ("CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl")
 ADDRESS_SPACE = re.compile(r"__(global|local|constant|private)")
+ROW = re.compile(r"([ |`-]*)(\w*)(.*)")
+LOCATION = re.compile(r"(?<![\w.])([\w.]+)(?::(\d+))?:\d+")
 
 
 @dataclass
@@ -31,8 +33,8 @@ class Node:
 
     @property
     def type(self) -> str:
-        quoted = re.search(r"'([^']*)'", self.text)
-        return quoted[1] if quoted else ""
+        pieces = self.text.split("'", 2)
+        return pieces[1] if len(pieces) == 3 else ""
 
     @property
     def is_static(self) -> bool:
@@ -74,8 +76,10 @@ def _language(node: Node, version: int) -> Iterator[str]:
 def _address_spaces(node: Node, version: int) -> Iterator[str]:
     # OpenCL puts an unqualified pointee in the generic space, unless its type is dependent.
     generic = "__generic" in node.type
-    pointee = re.match(r"([^*&]*)[*&]", re.sub(r"<.*>", "", node.type))
-    unqualified = node.kind == "ParmVarDecl" and pointee and not ADDRESS_SPACE.search(pointee[1])
+    pointee = node.kind == "ParmVarDecl" and re.match(
+        r"([^*&]*)[*&]", re.sub(r"<.*>", "", node.type)
+    )
+    unqualified = pointee and not ADDRESS_SPACE.search(pointee[1])
     if unqualified or (generic and SPELLS_A_TYPE.fullmatch(node.kind)):
         yield "a pointer or reference needs an address space"
     if generic and node.kind in MEMBER_FUNCTIONS and not node.is_static:
@@ -103,10 +107,10 @@ def _parse(tree_dump: str) -> Node:
     ancestors = [root]
     file, line = "", 0
     for row in tree_dump.splitlines():
-        indent, kind, text = re.match(r"([ |`-]*)(\w*)(.*)", row).groups()
+        indent, kind, text = ROW.match(row).groups()
         # A location leaves out the file or line that it shares with the one printed before it.
         places = []
-        for name, number in re.findall(r"([\w.]+)(?::(\d+))?:\d+", text.partition("'")[0]):
+        for name, number in LOCATION.findall(text.partition("'")[0]):
             if number:
                 file, line = file if name == "line" else name, int(number)
             places.append((file, line))

@@ -68,7 +68,7 @@ def test_the_check_passes_and_launches_every_body_and_monoid(monkeypatch, capsys
     assert values_of("COLUMNS") == {"0", "1", "4"}
     assert values_of("SORTS") == {"0", "1"}
     # Each takes a second or two to compile, and the check should take about a minute.
-    assert len(launched) <= 42
+    assert len(launched) <= 44
 
 
 @needs_checker

@@ -1,5 +1,7 @@
 """`route` against a plain NumPy router."""
 
+from itertools import product
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -10,10 +12,11 @@ import mlx_argred
 from arrays import FLOATS, VIEWS, each_dtype, noise, numbers_of, skip_unless_supported
 from mlx_argred import route
 from oracle import best_first
-from targets import counting_variants
+from targets import checker_kernels, counting_variants, forcing, needs_checker
 
 NAN, INF = float("nan"), float("inf")
 STEPS = {mx.float16: 2**-10, mx.bfloat16: 2**-7, mx.float32: 2e-6, mx.float64: 2e-6}
+KERNEL_FLOATS = [mx.float16, mx.bfloat16, mx.float32]
 DEEPSEEK = {"score": "sigmoid", "groups": 8, "keep_groups": 4, "normalize": True, "scale": 2.5}
 
 
@@ -163,6 +166,20 @@ def test_up_to_1024_experts_take_one_variant_whatever_the_settings(kernel_target
         for rows, options in enumerate([{}, DEEPSEEK, {"score": None, "ties": "last"}]):
             check_route(tied((1, 1 + rows, 1024)), 3 + rows, **options)
         assert compiled() == 1
+
+
+@each_dtype(KERNEL_FLOATS)
+def test_every_pairing_of_dtypes_has_a_right_kernel(kernel_target, dtype):
+    logits = tied((5, 100), dtype)
+    for weights, bias in product(KERNEL_FLOATS, [None, *KERNEL_FLOATS]):
+        check_route(logits, 4, score="sigmoid", dtype=weights, bias=bias and bias_for(100, bias))
+
+
+@needs_checker
+@pytest.mark.parametrize("version", [320, 400, 410])
+def test_the_kernel_compiles_as_later_metal_versions(version):
+    with mx.stream(mx.cpu), forcing("checker", None, checker_kernels(version)):
+        check_route(tied((5, 64)), 4, **DEEPSEEK, bias=bias_for(64))
 
 
 def test_compile_and_vmap(traced):

@@ -127,6 +127,8 @@ def test_the_kernels_compile_as_later_metal_versions(version):
     for plan, length, k in PLANS.values():
         with mx.stream(mx.cpu), forcing("checker", plan, checker_kernels(version)):
             check_top_k(noise((2, length)), k)
+    with mx.stream(mx.cpu), forcing("checker", UNSORTED[0][0], checker_kernels(version)):
+        check_top_k(noise((2, 90)), 50, sorted=False, lengths=mx.array([40, 70]))
 
 
 @pytest.mark.parametrize("k", [512, 2048])
