@@ -14,7 +14,10 @@ from ._core.requests import Backend, Function, Request, Shape, Stream, with_numb
 _Prepared = TypeVar("_Prepared")
 
 # An argument of any other type, such as an array that stands for an integer, could change in place.
-_IMMUTABLE = (int, float, str, tuple, mx.Dtype, type(None), type(...))
+_IMMUTABLE = (int, float, str, tuple, mx.Dtype, type(None))
+
+# Stands for a setting's array in the kind of a call.
+PER_ROW = ("an array",)
 
 
 class Call(NamedTuple):

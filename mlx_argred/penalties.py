@@ -21,7 +21,7 @@ from ._core.requests import (
     on_stream,
     with_numbers,
 )
-from ._dispatch import Call, prepared
+from ._dispatch import PER_ROW, Call, prepared
 from ._transforms.batching import mapped_axis_first
 from .topk import topk_with_indices
 
@@ -77,7 +77,7 @@ def penalize(
         frequency_window,
     )
     arrays = [value for value in settings if isinstance(value, mx.array)]
-    numbers = [... if isinstance(value, mx.array) else value for value in settings]
+    numbers = [PER_ROW if isinstance(value, mx.array) else value for value in settings]
     function = prepared(_prepare, "penalize", logits, stream, history.shape, *numbers)
     return function(logits, history, *arrays)[0]
 
@@ -93,8 +93,8 @@ def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
             f"{history_shape} and {shape}."
         )
     named = dict(zip(PENALTY_SETTINGS, numbers, strict=True))
-    checked = [None if value is ... else _checked(name, value) for name, value in named.items()]
-    array_names = [name for name, value in named.items() if value is ...]
+    checked = [None if value is PER_ROW else _checked(name, value) for name, value in named.items()]
+    array_names = [name for name, value in named.items() if value is PER_ROW]
     is_empty, kernel = 0 in shape + history_shape, None
     if isinstance(backend, GpuBackend | CpuBackend) and not is_empty:
         kernel = backend.penalties(shape, dtype, history_shape[-1], stream)

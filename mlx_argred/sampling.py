@@ -11,12 +11,9 @@ from ._core.arguments import check_real, indexed_axes, integer, per_row
 from ._core.dtypes import FLOAT32_MAX, FLOAT32_TINY
 from ._core.mlx_quirks import next_key
 from ._core.requests import MAX_LENGTH, SETTINGS, Function, Sampling, Shape, Stream
-from ._dispatch import Call, prepared
+from ._dispatch import PER_ROW, Call, prepared
 
 Settings = tuple[float | mx.array, ...]
-
-# Stands for a setting's array in the kind of a call.
-_PER_ROW = ("an array",)
 
 _RANGES: dict[str, tuple[str, Callable[[float], bool]]] = {
     "temperature": (
@@ -116,7 +113,7 @@ def draw(
 ) -> list[mx.array]:
     """Check everything, and only then touch the random state."""
     key_rank = None if key is None else getattr(key, "ndim", 0)
-    numbers = [_PER_ROW if isinstance(value, mx.array) else value for value in settings]
+    numbers = [PER_ROW if isinstance(value, mx.array) else value for value in settings]
     options = axis, key_rank, with_logprobs, filter_first, min_tokens
     return prepared(prepare_draw, op, logits, stream, *options, *numbers)(logits, key, settings)
 
@@ -135,7 +132,7 @@ def prepare_draw(
     (axis,) = indexed_axes(op, shape, integer(op, "axis", axis))
     rows = shape[:axis] + shape[axis + 1 :]
     checked = [
-        None if value is _PER_ROW else checked_setting(op, name, value)
+        None if value is PER_ROW else checked_setting(op, name, value)
         for name, value in zip(SETTINGS, numbers, strict=True)
     ]
     arrays = [(place, name) for place, name in enumerate(SETTINGS) if checked[place] is None]

@@ -52,10 +52,10 @@ def scalar(value: Any, dtype: mx.Dtype, stream: Stream = None) -> mx.array:
     )
 
 
-def worst_of(dtype: mx.Dtype, largest: bool, stream: Stream = None) -> mx.array:
+def worst_of(dtype: mx.Dtype, largest: bool) -> mx.array:
     """The number that loses to all others."""
     if mx.issubdtype(dtype, mx.integer):
-        return scalar(mx.iinfo(dtype).min if largest else mx.iinfo(dtype).max, dtype, stream)
+        return scalar(mx.iinfo(dtype).min if largest else mx.iinfo(dtype).max, dtype)
     return scalar(not largest if dtype == mx.bool_ else -mx.inf if largest else mx.inf, dtype)
 
 

@@ -18,10 +18,10 @@ MAX_LENGTH = 2**31 - 1
 # The sampler's settings, in the order in which a draw takes them.
 SETTINGS = {"temperature": mx.float32, "top_k": mx.int32, "top_p": mx.float32, "min_p": mx.float32}
 
-# And those of `penalize`.
-_PENALTIES = ("repetition", "presence", "frequency")
-PENALTY_SETTINGS = dict.fromkeys(_PENALTIES, mx.float32) | {
-    f"{p}_window": mx.int32 for p in _PENALTIES
+# And those of `penalize`, with the penalties in the order in which they apply.
+PENALTIES = ("repetition", "presence", "frequency")
+PENALTY_SETTINGS = dict.fromkeys(PENALTIES, mx.float32) | {
+    f"{p}_window": mx.int32 for p in PENALTIES
 }
 
 

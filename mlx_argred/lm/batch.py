@@ -5,11 +5,11 @@ from typing import Any
 
 import mlx.core as mx
 
-from .._core.requests import MAX_LENGTH, SETTINGS
+from .._core.requests import MAX_LENGTH, PENALTIES, SETTINGS
 from ..penalties import penalize
 from ..reduce import decoding_logsumexp
 from ..sampling import draw
-from .processors import PENALTIES, KnownProcessor, Processor, split_known
+from .processors import KnownProcessor, Processor, split_known
 from .sampler import GREEDY, OwnSampler, Sampler
 
 # A history with a long window grows by this many places at a time, so its shape seldom changes.

@@ -22,7 +22,7 @@ class Step:
         self._tokens, self._logprobs = tokens, logprobs
         self._best: tuple[mx.array, ...] = ()
         self._best_lists: list[Any] = []
-        if Step._expected_for > 0:
+        if Step.expects_reads():
             Step._expected_for -= 1
             self._best = topk_with_indices(logprobs, min(Step._expected_n, logprobs.shape[1]))
         # For a single row, gathering takes longer than reading the logprob where it is.
@@ -54,7 +54,7 @@ class Step:
 
     @classmethod
     def expect(cls, n: int) -> None:
-        cls._expected_n = max(n, cls._expected_n if cls._expected_for > 0 else 0)
+        cls._expected_n = max(n, cls._expected_n if cls.expects_reads() else 0)
         cls._expected_for = _STEPS_IN_ADVANCE
 
     def best(self, row: int, n: int) -> tuple[list[float], list[int]]:

@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from functools import wraps
-from itertools import count
 from typing import Any, Protocol, TypeVar
 
 import mlx.core as mx
@@ -37,8 +36,7 @@ class Swap(Protocol):
 class _State:
     """Marks that were made before the last `unpatch_models` no longer count."""
 
-    marks = count()
-    mark = next(marks)
+    mark = 0
 
 
 # The original and its replacement, by class and name.
@@ -81,7 +79,7 @@ def patch_model(model: Any) -> list[str]:
 
 
 def unpatch_models() -> None:
-    _State.mark = next(_State.marks)
+    _State.mark += 1
     _verdicts.clear()
     for (owner, name), (original, method) in list(_installed.items()):
         if vars(owner)[name] is method:  # under another's wrapper it stays, with no mark to act on

@@ -6,10 +6,11 @@ from typing import Any
 
 import mlx.core as mx
 
+from .._core.requests import PENALTIES
+
 Processor = Callable[[mx.array, mx.array], mx.array]
 
 # In the order in which they apply.
-PENALTIES = ("repetition", "presence", "frequency")
 KINDS = ("bias", *PENALTIES)
 
 

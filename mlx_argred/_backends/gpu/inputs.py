@@ -10,7 +10,7 @@ from ..._core.mlx_quirks import MIN_DEVICE_ELEMENTS
 from ..._core.requests import Stream
 
 # For an input that a launch does not read. With these it keeps the signature that others have.
-UNREAD = {dtype: mx.array([0] * MIN_DEVICE_ELEMENTS, dtype) for dtype in (mx.float32, mx.int32)}
+_UNREAD = {dtype: mx.array([0] * MIN_DEVICE_ELEMENTS, dtype) for dtype in (mx.float32, mx.int32)}
 
 
 class SmallInputs(NamedTuple):
@@ -34,7 +34,7 @@ class RowSettings:
 
     def __init__(self, dtypes: dict[str, mx.Dtype]) -> None:
         self.parameters = tuple(dtypes.items())
-        self._names, self._unread = list(dtypes), [UNREAD[dtype] for dtype in dtypes.values()]
+        self._names, self._unread = list(dtypes), [_UNREAD[dtype] for dtype in dtypes.values()]
         self._numbers = Struct("".join("f" if d == mx.float32 else "i" for d in dtypes.values()))
         self._bits = Struct(f"{len(dtypes)}I")
 

@@ -20,7 +20,8 @@ _ROW_SETTINGS = RowSettings(PENALTY_SETTINGS)
 # Every threadgroup reads its row's whole history, so sorting a longer one costs less.
 _MAX_PLACES = 16 * _TOKENS
 
-# A row takes a threadgroup however short it is. On an H100 this many of those take about 0.1 ms.
+# A row takes a threadgroup however short it is. With more short rows than this, most
+# threads would have nothing to do, so the histories are sorted instead.
 _MAX_SHORT_ROWS = 1 << 16
 
 

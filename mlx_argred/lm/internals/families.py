@@ -155,8 +155,8 @@ def _mistral(block: Any) -> Settings:
     return Settings(block.num_experts_per_tok, "softmax", *scaling, args.n_group, args.topk_group)
 
 
-def _ungrouped(gate: Any, score: str = "sigmoid") -> Settings:
-    return Settings(gate.top_k, score, gate.norm_topk_prob, gate.routed_scaling_factor)
+def _ungrouped(gate: Any) -> Settings:
+    return Settings(gate.top_k, "sigmoid", gate.norm_topk_prob, gate.routed_scaling_factor)
 
 
 def _qwen(block: Any) -> Settings:

@@ -10,11 +10,11 @@ from typing import Any, cast
 import mlx.core as mx
 
 from ..._backends import backend
-from ..._core.requests import MAX_LENGTH
+from ..._core.requests import MAX_LENGTH, PENALTIES
 from ..batch import Batch
 from ..logprobs import Step
 from ..patching import Hook, unpatched
-from ..processors import PENALTIES, KnownProcessor
+from ..processors import KnownProcessor
 from ..sampler import GREEDY, OwnSampler, Sampler, make_sampler
 from ..speculation import SharedNoise
 from .hooks import around, mlx_lm_module, names_in, takes, uses
