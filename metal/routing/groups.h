@@ -13,10 +13,6 @@
 
 ARGRED_FN uint32_t argred_expert_word(uint32_t expert) { return expert + expert / 32; }
 
-ARGRED_FN uint32_t argred_key_of_float(float number) {
-  return ArgredElements::key(argred_bits_of_float(number));
-}
-
 struct ArgredBestTwo {
   uint32_t first;
   uint32_t second;
@@ -45,7 +41,7 @@ ARGRED_FN uint32_t argred_merit(const ARGRED_THREADGROUP uint32_t* keys, uint32_
   if (routing->groups_by_best != 0) return best.first;
   const float sum = argred_float_from_bits(ArgredElements::with_key(best.first)) +
                     argred_float_from_bits(ArgredElements::with_key(best.second));
-  return argred_key_of_float(argred_rounded_as_weights(sum, routing->choice_format));
+  return argred_key_of(argred_rounded_as_weights(sum, routing->choice_format), true);
 }
 
 // `words` has each expert's key. Afterwards word g says whether group g is kept.

@@ -59,7 +59,7 @@ for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
   const uint32_t expert = i * ARGRED_SIMD_SIZE + team.lane;
   float choice = ARGRED_HAS_BIAS ? numbers[i] + biases[i] : numbers[i];
   if (ARGRED_HAS_BIAS) choice = argred_rounded_as_weights(choice, routing->choice_format);
-  items.entries[i] = argred_item(argred_key_of_float(choice), expert, expert < top.length, top);
+  items.entries[i] = argred_item(argred_key_of(choice, true), expert, expert < top.length, top);
 }
 
 if (routing->groups > 1) {
@@ -74,7 +74,7 @@ if (routing->groups > 1) {
     const uint32_t expert = i * ARGRED_SIMD_SIZE + team.lane;
     const bool dropped = words[min(expert, top.length - 1) * routing->group_inverse >> 20] == 0;
     const ArgredEntry zero =
-        argred_item(argred_key_of_float(0), expert, to_zero && expert < top.length, top);
+        argred_item(argred_key_of(0.0f, true), expert, to_zero && expert < top.length, top);
     items.entries[i] = argred_choose(dropped, zero, items.entries[i]);
   }
   argred_barrier();

@@ -6,11 +6,9 @@ ARGRED_SHARED ArgredEntry entries[ARGRED_THREADS * ARGRED_ITEMS];
 ARGRED_SHARED uint32_t tiles[ARGRED_MAX_TILES];
 ARGRED_SHARED uint64_t numbers[ARGRED_SIMDGROUPS];
 
-const ArgredLayout layout = argred_layout(&x_shape[0], &x_strides[0]);
+#include "../topk/group_row.inc"
+
 const uint32_t length = argred_count<uint32_t>(layout.reduced);
-const ARGRED_COUNT row =
-    argred_group_number<ARGRED_COUNT>(threadgroup_position_in_grid, threadgroups_per_grid.x);
-if (row >= argred_count<ARGRED_COUNT>(layout.kept)) return;
 
 #include "../sort/histogram.inc"
 #include "sampler.inc"

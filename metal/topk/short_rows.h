@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../sort/thread_sort.h"
+#include "held_keys.h"
 #include "team_entries.h"
 
 // The entry of element `index`, or one that loses to all others if that is not `real`.
@@ -15,18 +16,12 @@ ARGRED_FN ArgredEntry argred_item(ArgredWord key, uint32_t index, bool real, Arg
 template <typename Pointer>
 ARGRED_FN ArgredItems argred_load_items(Pointer row, ArgredReduced axes, ArgredTopK top,
                                         ArgredTeam team) {
-  ArgredElements::Bits elements[ARGRED_ITEMS];
-  ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
-    const uint32_t index = i * team.lanes + team.lane;
-    elements[i] = row[argred_offset(axes, index < top.length ? index : 0u)];
-  }
+  const ArgredHeldKeys keys = argred_load_keys(row, axes, top.length, team.lane, team.lanes);
   ArgredItems items;
   ARGRED_UNROLL
   for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
     const uint32_t index = i * team.lanes + team.lane;
-    items.entries[i] =
-        argred_item(ArgredElements::key(elements[i]), index, index < top.length, top);
+    items.entries[i] = argred_item(keys.at[i], index, index < top.length, top);
   }
   return items;
 }

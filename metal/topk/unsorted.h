@@ -2,30 +2,15 @@
 // nothing but the row. Nothing is sorted: an exact threshold says which elements they are.
 #pragma once
 
+#include "held_keys.h"
 #include "radix_select.h"
 
 // A thread's share of a row: elements me, me + ARGRED_THREADS and so on.
 struct ArgredHeldRow {
-  ArgredWord keys[ARGRED_ITEMS];
+  ArgredHeldKeys keys;
   uint32_t length;
   bool ties_last;
 };
-
-// Places past the row's end repeat its first element, which leaves the range of keys as it is.
-template <typename Pointer>
-ARGRED_FN ArgredHeldRow argred_hold_row(Pointer start, ArgredReduced axes, ArgredTopK top,
-                                        uint32_t me) {
-  ArgredElements::Bits elements[ARGRED_ITEMS];
-  ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
-    const uint32_t index = i * ARGRED_THREADS + me;
-    elements[i] = start[argred_offset(axes, index < top.length ? index : 0u)];
-  }
-  ArgredHeldRow held = {{}, top.length, top.ties_last};
-  ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) held.keys[i] = ArgredElements::key(elements[i]);
-  return held;
-}
 
 // As the scan of candidates, but `sink` must itself turn away the keys that are too low.
 template <typename Sink>
@@ -34,7 +19,7 @@ ARGRED_FN Sink argred_scan(ArgredHeldRow held, ArgredWord, Sink sink, uint32_t m
   for (uint32_t i = 0; i < ARGRED_ITEMS; i++) {
     const uint32_t index = i * ARGRED_THREADS + me;
     if (index < held.length)
-      sink.take({argred_mirror(index, held.length, held.ties_last), held.keys[i]}, index);
+      sink.take({argred_mirror(index, held.length, held.ties_last), held.keys.at[i]}, index);
   }
   return sink;
 }
@@ -58,7 +43,7 @@ ARGRED_FN void argred_choose_unsorted(ArgredHeldRow held, uint32_t k,
   argred_clear_bins(group);
   ArgredKeyRange range = argred_empty_range();
   ARGRED_UNROLL
-  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) range = argred_widened(range, held.keys[i]);
+  for (uint32_t i = 0; i < ARGRED_ITEMS; i++) range = argred_widened(range, held.keys.at[i]);
   range = argred_group_range(range, group);
   const ArgredChosenItems none = {argred_threshold(held, held.length, range, k, k, group), 0, 0};
   ArgredChosenItems mine = argred_scan(held, 0, none, group.me);

@@ -10,7 +10,10 @@
 
 ARGRED_SHARED uint16_t chosen[ARGRED_THREADS * ARGRED_ITEMS];
 
-if (length > 0)
-  argred_choose_unsorted(argred_hold_row(start, layout.reduced, top, me), top.k, chosen, group);
+if (length > 0) {
+  const ArgredHeldRow held = {argred_load_keys(start, layout.reduced, length, me, ARGRED_THREADS),
+                              length, top.ties_last};
+  argred_choose_unsorted(held, top.k, chosen, group);
+}
 for (uint32_t i = me; i < k; i += ARGRED_THREADS)
   results.store(i, i < top.k ? uint32_t(chosen[i]) : 0u, ARGRED_OUTPUTS);
