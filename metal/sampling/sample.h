@@ -64,7 +64,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     break;
   }
 
-  const bool listed = k > 0 && k <= ARGRED_LISTED_K;
+  const bool listed = k > 0 && list.count > 0;
   sampler.greedy = sampler.greedy || !argred_is_finite(filters.best);
 
   ArgredNucleus nucleus = {0, 0};
@@ -73,8 +73,8 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     ArgredTopKMass own = {filters, 0};
     if (!whole_row) {
       own = listed ? argred_scan(list, 0, own, group.me)
-                   : argred_scan(argred_whole_row(tiled.row, false, buffers),
-                                 filters.top_k_floor.key, own, group.me);
+                   : argred_scan(argred_whole_row(tiled.row, false), filters.top_k_floor.key, own,
+                                 group.me);
     }
     const float mass = float(whole_row ? argred_row_mass(tiled, ARGRED_FILTER_MASS,
                                                          sampler.filter_scale, filters, exchange)
@@ -100,7 +100,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     filters.lowest_key = pick.key + 1;
     const ArgredTopKMass above = {filters, 0};
     // The settings alone decide how mass is added up, as they do in short_rows.h.
-    const bool by_token = listed && (filters.ties_last || argred_lists_tokens(sampler));
+    const bool by_token = filters.ties_last ? k <= ARGRED_LISTED_K : argred_lists_tokens(sampler);
     accepted = by_token
                    ? float(argred_group_sum(argred_scan(list, 0, above, group.me).mass, exchange)) <
                          nucleus.inside

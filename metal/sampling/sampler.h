@@ -19,8 +19,8 @@
 #define ARGRED_STATS (2 + ARGRED_LOGPROBS)
 
 // Up to the first top_k, selecting costs less than testing each drawn token's rank. Up to the
-// second, a selection leaves its tokens in threadgroup memory, and their draw needs no score
-// bounds.
+// second, a selection always leaves its tokens in threadgroup memory, so their draw needs no
+// score bounds.
 #define ARGRED_SELECTED_K 256u
 #define ARGRED_LISTED_K 1024u
 

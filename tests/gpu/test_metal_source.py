@@ -59,7 +59,7 @@ def test_no_one_byte_access_has_a_chain_of_offsets(op, plan):
         (mlx_argred.logsumexp, (1, 151936), 17_000),
         (partial(mlx_argred.argtopk, k=8), (1, 128), 11_000),
         (partial(mlx_argred.argtopk, k=50), (1, 151936), 20_500),
-        (mlx_argred.sample, (1, 151936), 29_500),
+        (mlx_argred.sample, (1, 151936), 30_000),
     ],
 )
 def test_the_source_that_mlx_hashes_at_each_launch_is_short(op, shape, most):

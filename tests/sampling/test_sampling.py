@@ -1,6 +1,7 @@
 """What the sampler draws, on every backend."""
 
 from functools import partial
+from itertools import product
 
 import mlx.core as mx
 import numpy as np
@@ -128,6 +129,19 @@ def test_a_long_list_is_selected_among_tiles(kernel_target, length, top_k):
     for top_p in (1.0, 0.7):
         settings = {"top_k": top_k, "top_p": top_p, "key": KEY}
         assert sample(logits, **settings).tolist() == reference(logits, **settings)
+
+
+@each_dtype([mx.bfloat16, mx.float32])
+def test_top_p_weighs_a_large_top_k_whether_or_not_it_is_listed(kernel_target, dtype):
+    """A list has room for 1280 tokens in 256 threads, and for 3584 in NVIDIA's 512."""
+    rows = [row(24001) for row in ROWS.values()]
+    logits = mx.stack([*rows, mx.where(rows[1] > 2, rows[1], -INF), -(rows[1] ** 2)]).astype(dtype)
+    plans = [PLANS[0]] + [SamplingPlan(8, 512)] * (mlx_argred.backend() == "cuda")
+    for top_k, plan in product((1025, 2800, 7000), plans):
+        settings = {"top_k": top_k, "top_p": 0.9, "temperature": 8.0, "key": KEY}
+        with forcing(kernel_target, plan):
+            tokens = sample(logits, **settings).tolist()
+        assert tokens == reference(logits, **settings)
 
 
 def test_every_plan_draws_the_same_tokens(kernel_target):
