@@ -28,7 +28,9 @@ CALLS = {
 
 def first_call(call: str, cache: str) -> str:
     command = [sys.executable, "-c", _PROGRAM.format(call)]
-    output = subprocess.check_output(command, env=os.environ | {"MLX_PTX_CACHE_DIR": cache})
+    # NVIDIA's compiler has a cache of its own, which would hide most of a first call.
+    folders = {"MLX_PTX_CACHE_DIR": cache, "CUDA_CACHE_PATH": cache}
+    output = subprocess.check_output(command, env=os.environ | folders)
     return f"{float(output):.3f}"
 
 
