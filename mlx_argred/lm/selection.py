@@ -1,14 +1,18 @@
 """The selection of sparse attention on our top-k. The method that selects stays mlx-lm's own."""
 
+import ast
+from inspect import getsource
+from textwrap import dedent
 from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import mlx.core as mx
 
-from .._core.mlx_quirks import as_subclass
 from ..topk import argtopk
 from .models import Method, proved
 from .probe import dtype_of, noise
+
+_WHAT = "The selection for sparse attention"
 
 
 def with_globals(function: Any, **names: Any) -> Method:
@@ -29,41 +33,45 @@ class Selection(NamedTuple):
     method: str = "__call__"
 
     def replacement(self, original: Method) -> Method:
-        return with_globals(
-            original, mx=SimpleNamespace(**vars(mx) | {"argpartition": _argpartition})
-        )
+        return with_globals(original, mx=SimpleNamespace(**vars(mx) | {"argpartition": _Partition}))
 
     def is_trusted(self, original: Method, module: Any) -> bool:
         k = getattr(module, self.k, None)
-        if "argpartition" not in original.__code__.co_names or not isinstance(k, int) or k < 1:
+        if not isinstance(k, int) or k < 1 or not proved(original, _WHAT, _check_uses, original):
             return False
         return _is_proved(dtype_of(module), 1, 3 * k, k, self.largest)
 
 
-class _Partition(mx.array):
-    """MLX's own partition, which is never evaluated if only its chosen end is taken."""
+def _check_uses(method: Method) -> bool:
+    """A `_Partition` is no array, so the method must do nothing with one but index it."""
+    nodes = list(ast.walk(ast.parse(dedent(getsource(method)))))
+    uses = {node for node in nodes if getattr(node, "attr", None) == "argpartition"}
+    indexed = {getattr(node.value, "func", None) for node in nodes if type(node) is ast.Subscript}
+    if not uses or uses - indexed:
+        raise ValueError("it does not just take a slice of mx.argpartition")
+    return True
 
-    source: tuple[mx.array, int]
+
+class _Partition:
+    """A call of `mx.argpartition`, which is made only if more than its chosen end is taken.
+
+    Every layer of every decoding step makes one, so it builds no graph of its own.
+    """
+
+    def __init__(self, a: mx.array, kth: int, axis: int | None = -1, **options: Any) -> None:
+        self._call = a, kth, axis, options
 
     def __getitem__(self, index: Any) -> mx.array:
-        a, kth = self.source
+        a, kth, axis, options = self._call
         k, end = (-kth, slice(kth, None)) if kth < 0 else (kth + 1, slice(kth + 1))
         is_end = (
             type(index) is tuple and len(index) == 2 and index[0] is ... and type(index[1]) is slice
         )
-        selects = is_end and index[1] == end and a.size and k < a.shape[-1]
-        if selects and _is_proved(a.dtype, a.size // a.shape[-1], a.shape[-1], k, kth < 0):
-            return _chosen(a, k, kth < 0)
-        return super().__getitem__(index)
-
-
-def _argpartition(a: mx.array, kth: int, axis: int | None = -1, **options: Any) -> mx.array:
-    stock = mx.argpartition(a, kth, axis, **options)
-    if axis != -1 or options:
-        return stock
-    partition = as_subclass(_Partition, stock)
-    partition.source = a, kth
-    return partition
+        if is_end and index[1] == end and axis == -1 and not options and (size := a.size):
+            length = a.shape[-1]
+            if k < length and _is_proved(a.dtype, size // length, length, k, kth < 0):
+                return _chosen(a, k, kth < 0)
+        return mx.argpartition(a, kth, axis, **options)[index]
 
 
 def _chosen(a: mx.array, k: int, largest: bool) -> mx.array:
@@ -77,9 +85,7 @@ def _is_proved(dtype: mx.Dtype, rows: int, length: int, k: int, largest: bool) -
     """Plans change with the sizes, so each doubling of one is probed."""
     rows = max(rows, 4)
     key = dtype, rows.bit_length(), length.bit_length(), k.bit_length(), largest
-    return bool(
-        proved(key, "The selection for sparse attention", _prove, dtype, rows, length, k, largest)
-    )
+    return bool(proved(key, _WHAT, _prove, dtype, rows, length, k, largest))
 
 
 def _prove(dtype: mx.Dtype, rows: int, length: int, k: int, largest: bool) -> bool | None:

@@ -322,6 +322,25 @@ def test_a_growing_context_is_probed_only_when_a_size_doubles(monkeypatch):
     assert 1 < len(probes) <= 4
 
 
+def test_an_indexer_that_keeps_its_whole_partition_is_left_alone():
+    def method(self, scores):
+        order = mx.argpartition(scores, -2)
+        return order[..., -2:], order.shape
+
+    indexer = tiny_model("deepseek_v32").layers[0].self_attn.indexer
+    with pytest.warns(RuntimeWarning, match="does not just take a slice"):
+        assert not selection.Selection("index_topk", largest=True).is_trusted(method, indexer)
+
+
+def test_any_other_slice_of_a_partition_is_that_of_mlx():
+    def method(scores):
+        return mx.argpartition(scores, -5)[..., :3], mx.argpartition(scores, 1, 0)[..., :2]
+
+    scores = noise((4, 20))
+    ours = selection.Selection("index_topk", largest=True).replacement(method)(scores)
+    assert [each.tolist() for each in ours] == [each.tolist() for each in method(scores)]
+
+
 @pytest.mark.parametrize("family", ["mixtral", "minimax_m3_vl"])
 def test_a_kernel_that_does_not_compile_leaves_the_original(family):
     class Broken(Noting):
