@@ -144,6 +144,16 @@ def test_top_p_weighs_a_large_top_k_whether_or_not_it_is_listed(kernel_target, d
         assert tokens == reference(logits, **settings)
 
 
+@pytest.mark.parametrize("min_tokens", [1030, 4000])
+def test_min_p_leaves_many_tokens_of_a_long_row(kernel_target, min_tokens):
+    logits = 8 * mx.stack([row(24001) for row in ROWS.values()])
+    as_mlx_lm = {"filter_first": True, "min_tokens": min_tokens, "with_logprobs": True}
+    function = partial(draw, "sample", logits, (500.0, 0, 1.0, 0.5), key=KEY, **as_mlx_lm)
+    tokens = function()[0].tolist()
+    with mlx_argred.stock_ops(), mx.stream(mx.cpu):
+        assert tokens == function()[0].tolist()
+
+
 def test_every_plan_draws_the_same_tokens(kernel_target):
     logits = mx.stack([row(60001) for row in ROWS.values()]).astype(mx.bfloat16)
     plans = PLANS + [SamplingPlan(8, 512)] * (mlx_argred.backend() == "cuda")

@@ -39,7 +39,7 @@ class TopKPlan(NamedTuple):
     tile_lanes: int = 1  # threads that share a tile there
     max_groups: int = MAX_GROUPS
     count_bits: int = 32
-    slack: float = 0.5  # a "select-merge" may leave this share of k more, which saves it passes
+    slack: float = 0.25  # a "select-merge" may leave this share of k more, which saves it passes
 
     @property
     def max_tiles(self) -> int:
@@ -80,14 +80,15 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
         direct = length <= 4 * _SMALL_K or (k <= _SMALL_K and length * problem.itemsize <= reach)
         return plan if direct else _with_tiles(plan, problem, k)
     # Merging spreads a row over many threadgroups, which pays until the input fills the device.
-    is_large = (
-        8 * problem.outputs >= device.cores and problem.outputs * length >= 8 * device.threads
-    )
-    sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
-    if (2 if is_large else 16) * k > length:
+    elements = problem.outputs * length
+    is_large = 10 * problem.outputs >= device.cores and elements >= 8 * device.threads
+    if elements <= 4 * device.threads or (2 if is_large else 16) * k > length:
+        sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
         return sorter._replace(method="merge")
     if is_large and device.max_threads > THREADS and problem.itemsize < 8:
-        plan = TopKPlan("select", 512, 9, slack=0.125)
+        one_wave = problem.outputs <= device.cores
+        plan = TopKPlan("select", 1024, 5) if one_wave else TopKPlan("select", 512, 9, slack=0.125)
+    plan = plan._replace(method="select-merge")
     plan = plan._replace(method="select-merge")
     return _with_tiles(plan, problem, k) if 8 * k <= length else plan
 
@@ -179,9 +180,7 @@ def _plan_short(problem: Problem, device: Device) -> TopKPlan:
 
 def _with_tiles(plan: TopKPlan, problem: Problem, k: int) -> TopKPlan:
     # The second launch reads every tile's best and then k tiles, which a square root balances.
-    balanced = floor_power_of_two(
-        (2 if plan.method == "select" else 1) * isqrt(problem.length // k)
-    )
+    balanced = floor_power_of_two(2 * isqrt(problem.length // k))
     # The tiles' best must stay small beside the input or the output.
     smallest = max(
         min(32, ceil_div(problem.length, 16 * k)), ceil_div(problem.length, _MAX_TILE_THREADS)
