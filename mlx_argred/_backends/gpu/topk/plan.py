@@ -85,12 +85,13 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
     if elements <= 4 * device.threads or (2 if is_large else 16) * k > length:
         sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
         return sorter._replace(method="merge")
+    has_tiles = 8 * k <= length
     if is_large and device.max_threads > THREADS and problem.itemsize < 8:
-        one_wave = problem.outputs <= device.cores
-        plan = TopKPlan("select", 1024, 5) if one_wave else TopKPlan("select", 512, 9, slack=0.125)
+        # On an H100, only many rows without tiles are faster in the smaller threadgroups.
+        is_wide = has_tiles or problem.outputs <= device.cores
+        plan = TopKPlan("select", 1024, 5) if is_wide else TopKPlan("select", 512, 9, slack=0.125)
     plan = plan._replace(method="select-merge")
-    plan = plan._replace(method="select-merge")
-    return _with_tiles(plan, problem, k) if 8 * k <= length else plan
+    return _with_tiles(plan, problem, k) if has_tiles else plan
 
 
 def _suits_a_tournament(problem: Problem, k: int, device: Device) -> bool:
