@@ -46,13 +46,15 @@ def rotating(case: Case) -> Iterator[mx.array]:
     return cycle(Mlx().load(case, copies_to_rotate(case)))
 
 
-def timed(jobs: list[tuple[Iterator[mx.array], Callable[[mx.array], Any]]]) -> list[float]:
+def timed(
+    jobs: list[tuple[Iterator[mx.array], Callable[[mx.array], Any]]], repeats: int = 5
+) -> list[float]:
     calls = [
         partial(lambda inputs, function: mx.eval(function(next(inputs))), *job) for job in jobs
     ]
     for call in calls:
         call()
-    return kernel_times(calls, [5] * len(calls))
+    return kernel_times(calls, [repeats] * len(calls))
 
 
 def top_k_times(
@@ -93,7 +95,8 @@ def sampler_times(length: int) -> Times:
         draws = [
             (logits, partial(mlx_argred.sample, top_k=p.k, top_p=p.top_p or 1)) for p in points
         ]
-        times |= {point: (time, None) for point, time in zip(points, timed([*draws]), strict=True)}
+        medians = timed([*draws], 41)  # many, since the number of rounds varies with the key
+        times |= {point: (time, None) for point, time in zip(points, medians, strict=True)}
     return times
 
 
