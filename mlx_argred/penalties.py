@@ -19,6 +19,7 @@ from ._core.requests import (
     Shape,
     Stream,
     on_stream,
+    settled,
     with_numbers,
 )
 from ._dispatch import PER_ROW, Call, prepared
@@ -131,7 +132,9 @@ def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
                 return by_sorting(logits, history, *columns)
             if not tracing():
                 return by_kernel(logits, history, *columns)
-        return _with_rules(by_kernel, by_sorting, again, stream)(logits, history, *columns)
+            return _with_rules(by_kernel, by_sorting, again, settled(stream))(
+                logits, history, *columns
+            )
 
     return replayed(run) if kernel and backend.replays else run
 
@@ -142,16 +145,20 @@ def _with_rules(kernel: Function, formula: Function, again: Function, stream: St
 
     @opaque.vmap
     def _vmap(arrays: list[mx.array], axes: list[int | None]) -> tuple[list[mx.array], list[int]]:
-        return again(*mapped_axis_first(arrays, axes, stream)), [0]
+        with on_stream(stream):
+            return again(*mapped_axis_first(arrays, axes, stream)), [0]
 
     @opaque.vjp
     def _vjp(arrays: list[mx.array], cotangents: list[mx.array], _: Any) -> list[mx.array]:
-        return mx.vjp(formula, arrays, cotangents)[1]
+        with on_stream(stream):
+            return mx.vjp(formula, arrays, cotangents)[1]
 
     @opaque.jvp
     def _jvp(arrays: list[mx.array], tangents: list[mx.array | None]) -> list[mx.array]:
         pairs = zip(arrays, tangents, strict=True)
-        return mx.jvp(formula, arrays, [mx.zeros_like(a) if t is None else t for a, t in pairs])[1]
+        slopes = [mx.zeros_like(a, stream=stream) if t is None else t for a, t in pairs]
+        with on_stream(stream):
+            return mx.jvp(formula, arrays, slopes)[1]
 
     return lambda *arrays: cast(list[mx.array], opaque(list(arrays)))
 

@@ -15,6 +15,7 @@ from ._core.arguments import (
 )
 from ._core.requests import Function, Shape, Stream, TopK, kept_axes, on_stream
 from ._dispatch import Call, prepared
+from ._transforms.gather import as_rows
 from .argreduce import ValuesAndIndices
 
 Ties = Literal["first", "last"]
@@ -153,7 +154,7 @@ def _prepare(
         flat = _prepare(
             call._replace(shape=(length,)), k, 0, largest, ties, skip_nan, is_sorted, *lengths
         )
-        return lambda a, *others: flat(mx.flatten(a, stream=stream), *others)
+        return lambda a, *others: flat(as_rows(a, axes, stream), *others)
     if lengths:
         return (
             _with_lengths(call, request, *lengths)

@@ -10,6 +10,7 @@
 #include "mlx/ops.h"
 #include "mlx/primitives.h"
 #include "mlx/transforms.h"
+#include "mlx/utils.h"
 #include "mlx_quirks.h"
 
 namespace argred {
@@ -37,6 +38,9 @@ class CpuPrimitive : public mx::Primitive {
     for (auto& output : outputs) output.set_data(mx::allocator::malloc(output.nbytes()));
     return outputs[0].size() != 0;
   }
+
+  // `mx::vjp` and `mx::jvp` copy their input on the default stream, which may lack its dtype.
+  mx::StreamContext on_own_stream() { return mx::StreamContext(stream()); }
 
   Engine engine_;
 };

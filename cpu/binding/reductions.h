@@ -124,10 +124,12 @@ class ReducePrimitive : public RequestPrimitive<ReducePrimitive, Reduction> {
 
   Arrays vjp(const Arrays& primals, const Arrays& cotangents, const std::vector<int>&,
              const Arrays&) override {
+    const auto context = on_own_stream();
     return {mx::vjp(formula(), primals[0], cotangents[0]).second};
   }
 
   Arrays jvp(const Arrays& primals, const Arrays& tangents, const std::vector<int>&) override {
+    const auto context = on_own_stream();
     return {mx::jvp(formula(), primals[0], tangents[0]).second};
   }
 

@@ -146,6 +146,7 @@ class SearchPrimitive : public RequestPrimitive<SearchPrimitive<Request>, Reques
     const auto values = [&](const mx::array& a) {
       return request_.gather(a, outputs[0], stream());
     };
+    const auto context = this->on_own_stream();
     return {mx::vjp(values, primals[0], cotangents.at(1)).second};
   }
 

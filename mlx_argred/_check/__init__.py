@@ -95,7 +95,7 @@ def _mismatch(results: list[mx.array], expected: list[mx.array], tolerance: floa
 
 def _numbers(a: mx.array) -> Any:
     """Python's own numbers, so that no device takes part in judging its results."""
-    return mx.flatten(a, stream=mx.cpu).tolist()
+    return mx.reshape(a, [-1], stream=mx.cpu).tolist()
 
 
 def _agree(a: float, b: float, tolerance: float) -> bool:

@@ -46,8 +46,8 @@ def _at_least_32_bits(dtype: mx.Dtype) -> mx.Dtype:
     return (UNSIGNED if mx.issubdtype(dtype, mx.unsignedinteger) else SIGNED)[max(dtype.size, 4)]
 
 
-def _maxabs(a: mx.array, axes: tuple[int, ...], keepdims: bool, stream: Stream) -> mx.array:
-    return mx.max(magnitude(a, stream), axes, keepdims, stream=stream)
+def _maxabs(a: mx.array, axes: tuple[int, ...], keepdims: bool) -> mx.array:
+    return mx.max(magnitude(a, None), axes, keepdims)
 
 
 # fmt: off
@@ -86,12 +86,12 @@ REDUCE_OPS = {
 NEED_AN_ELEMENT = ("max", "min", "logsumexp")
 
 
-def by_formula(a: mx.array, request: Reduction, stream: Stream) -> mx.array:
+def by_formula(a: mx.array, request: Reduction) -> mx.array:
     """`request` in stock ops, with float32 in place of a half type, whose counts would overflow."""
     if request.dtype in (mx.float16, mx.bfloat16, mx.float32):
-        a = a.astype(mx.float32, stream=stream)
-    result = REDUCE_OPS[request.op].formula(a, request.axes, request.keepdims, stream=stream)
-    return result.astype(request.dtype, stream=stream)
+        a = a.astype(mx.float32)
+    result = REDUCE_OPS[request.op].formula(a, request.axes, request.keepdims)
+    return result.astype(request.dtype)
 
 
 def identity(op: str, dtype: mx.Dtype, stream: Stream) -> mx.array:

@@ -154,6 +154,11 @@ def on_stream(stream: Stream) -> AbstractContextManager[object]:
     return nullcontext() if stream is None else mx.stream(stream)
 
 
+def settled(stream: Stream) -> Stream:
+    """The stream that this means now. A transform's rule may run under another default."""
+    return mx.default_stream(mx.default_device()) if stream is None else stream
+
+
 def with_numbers(numbers: Iterable[float | None], others: Iterable[Any]) -> list[Any]:
     """`numbers`, with the next of `others` in place of each None."""
     rest = iter(others)

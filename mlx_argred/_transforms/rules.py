@@ -20,6 +20,7 @@ from .._core.requests import (
     Stream,
     TopK,
     on_stream,
+    settled,
     with_numbers,
 )
 from .batching import batched
@@ -38,15 +39,18 @@ def with_rules(
     empty = is_empty(request, shape)
     run = partial(empty_results, request, stream) if empty else bare(request, shape, dtype, stream)
     ruled: Function | None = None
+    ruled_on: Stream = None
 
     def call(*arguments: Any) -> list[mx.array]:
-        nonlocal ruled
+        nonlocal ruled, ruled_on
         if not tracing():
             return run(*arguments)
         arrays = [a for a in arguments if isinstance(a, mx.array)]
-        if ruled is None or len(arguments) > 1:  # further arguments may be numbers, which change
+        here = settled(stream)
+        # Further arguments may be numbers, which change.
+        if ruled is None or len(arguments) > 1 or here != ruled_on:
             numbers = [None if isinstance(a, mx.array) else a for a in arguments]
-            ruled = _ruled(run, bare, request, stream, numbers)
+            ruled, ruled_on = _ruled(run, bare, request, stream, here, numbers), here
         return ruled(*arrays)
 
     return call
@@ -62,24 +66,32 @@ def empty_results(request: Request, stream: Stream, a: mx.array, *others: Any) -
     for shape, dtype in request.outputs(a.shape, a.dtype).values():
         value = identity(request.op, dtype, stream) if isinstance(request, Reduction) else 0
         results.append(mx.full(shape, value, dtype, stream=stream))
-    return after_key(results, others[0]) if isinstance(request, Sampling) else results
+    return after_key(results, others[0], stream) if isinstance(request, Sampling) else results
 
 
-def after_key(results: list[mx.array], key: mx.array) -> list[mx.array]:
+def after_key(results: list[mx.array], key: mx.array, stream: Stream) -> list[mx.array]:
     """For a draw that ignores its key. Unevaluated, the random state's graph would keep growing."""
-    return cast(list[mx.array], mx.depends(results, key))
+    if not tracing():
+        return cast(list[mx.array], mx.depends(results, key))
+    with on_stream(stream):  # mx.depends has no vmap rule
+        return [results[0] + 0 * key.sum(), *results[1:]]
 
 
 def _ruled(
-    run: Function, bare: Prepare, request: Request, stream: Stream, numbers: list[float | None]
+    run: Function,
+    bare: Prepare,
+    request: Request,
+    stream: Stream,
+    here: Stream,
+    numbers: list[float | None],
 ) -> Function:
     """`run` with rules, as a function of the arrays that take the place of each None in `numbers`.
 
     Only the last result can have a gradient, and only with respect to the first array.
+    `here` is what `stream` meant at the call.
     """
     has_indices, has_values = not isinstance(request, Reduction), _has_values(request)
     detached = partial(mx.stop_gradient, stream=stream)
-
     filled = partial(with_numbers, numbers)
 
     def again(request: Request, a: mx.array, *others: Any) -> list[mx.array]:
@@ -90,30 +102,32 @@ def _ruled(
 
     @opaque.vmap
     def _vmap(arrays: list[mx.array], axes: list[int | None]) -> tuple[list[mx.array], list[int]]:
-        mapped, arguments, axis = batched(request, filled(arrays), filled(axes), stream)
-        results = again(mapped, *arguments)
+        with on_stream(here):
+            mapped, arguments, axis = batched(request, filled(arrays), filled(axes), stream)
+            results = again(mapped, *arguments)
         return results, [axis] * len(results)
 
     @opaque.vjp
     def _vjp(
         arrays: list[mx.array], cotangents: list[mx.array], results: list[mx.array]
     ) -> list[mx.array]:
-        values = partial(_values, request, stream, results[0], arrays[1:])
-        gradient = mx.vjp(values, arrays[:1], cotangents[-1:])[1]
-        return gradient + [mx.zeros_like(other, stream=stream) for other in arrays[1:]]
+        values = partial(_values, request, results[0], arrays[1:])
+        with on_stream(here):
+            gradient = mx.vjp(values, arrays[:1], cotangents[-1:])[1]
+            return gradient + [mx.zeros_like(other) for other in arrays[1:]]
 
     @opaque.jvp
     def _jvp(arrays: list[mx.array], tangents: list[mx.array]) -> list[mx.array]:
-        first = again(request, *filled(map(detached, arrays)))[0]
-        slope = mx.jvp(
-            partial(_values, request, stream, first, arrays[1:]), arrays[:1], tangents[:1]
-        )[1]
-        return [mx.zeros_like(first, stream=stream), *slope] if has_indices else slope
+        with on_stream(here):
+            first = again(request, *filled(map(detached, arrays)))[0]
+            values = partial(_values, request, first, arrays[1:])
+            slope = mx.jvp(values, arrays[:1], tangents[:1])[1]
+            return [mx.zeros_like(first), *slope] if has_indices else slope
 
     def call(a: mx.array, *others: mx.array) -> list[mx.array]:
-        results = cast(
-            list[mx.array], opaque([a if has_values else detached(a), *map(detached, others)])
-        )
+        arrays = [a if has_values else detached(a), *map(detached, others)]
+        with on_stream(stream):
+            results = cast(list[mx.array], opaque(arrays))
         return [detached(results[0]), results[1]] if has_indices and has_values else results
 
     return call
@@ -127,21 +141,18 @@ def _has_values(request: Request) -> bool:
     return request.with_logprobs if isinstance(request, Sampling) else request.with_values
 
 
-def _values(
-    request: Request, stream: Stream, indices: mx.array, others: list[mx.array], a: mx.array
-) -> mx.array:
-    """The last result in ops that MLX can differentiate, given the first and the other inputs."""
+def _values(request: Request, indices: mx.array, others: list[mx.array], a: mx.array) -> mx.array:
+    """The last result from ops that MLX can differentiate, given the first and the other inputs."""
     # MLX's derivatives keep the traced shape, whatever they are replayed on.
     refuse_shapeless("mlx_argred", "A derivative of this op")
     if isinstance(request, Reduction):
         if not a.size:  # MLX refuses some of these, and every derivative is zero
             request = request._replace(op="sum")
-        return by_formula(a, request, stream)
+        return by_formula(a, request)
     if isinstance(request, Sampling):
-        return logprobs_at(a, indices, stream)
+        return logprobs_at(a, indices)
     if isinstance(request, Routing):
-        with on_stream(stream):
-            return weights_at(scores_of(a, request), indices, request)
+        return weights_at(scores_of(a, request), indices, request)
     if isinstance(request, TopK) and request.with_lengths:
-        return gather_within(a, indices, request, others[0], stream)
-    return gather(a, indices, request, stream)
+        return gather_within(a, indices, request, others[0])
+    return gather(a, indices, request)

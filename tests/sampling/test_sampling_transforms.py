@@ -42,6 +42,13 @@ def test_evaluated_draws_leave_no_graph_behind_the_random_state(traced, shape):
     assert graph_after(2) == graph_after(10)
 
 
+@pytest.mark.parametrize("shape", [(3, 5), (3, 1), (3, 0, 5)], ids=str)
+def test_vmap_of_a_draw_that_ignores_its_key(traced, shape):
+    logits, keys = noise(shape), mx.random.split(mx.random.key(0), 3)
+    tokens = mx.vmap(lambda row, key: sample(row, temperature=0, key=key))(logits, keys)
+    assert (tokens.dtype, tokens.tolist()) == (mx.uint32, np.argmax(np.array(logits), -1).tolist())
+
+
 def test_transforms_reach_logits_that_an_inner_gradient_has_used(traced):
     def score(logits, inner):
         if inner:

@@ -96,7 +96,7 @@ class RulesBackend:
 
     def _bare(self, *call):
         run = StockBackend().prepare(*call)
-        return lambda a, *others: run(mx.stop_gradient(a), *others)
+        return lambda a, *others: run(mx.stop_gradient(a, stream=call[-1]), *others)
 
 
 RULES = RulesBackend()

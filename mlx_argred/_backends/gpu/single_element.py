@@ -31,7 +31,7 @@ def prepare_single(
         return lambda a: [zeros(), elements(a)] if values else [zeros()]
 
     def draw(logits: mx.array, key: mx.array, *settings: Any) -> list[mx.array]:
-        tokens = after_key([zeros()], key)
+        tokens = after_key([zeros()], key, stream)
         if not values:
             return tokens
         # Zero, or NaN where the logit is not finite.

@@ -57,7 +57,7 @@ def _results(request: Request, a: mx.array, *others: Any) -> list[mx.array]:
     if isinstance(request, Routing):
         return routing_in_steps(StockBackend().prepare, request, None)(a, *others)
     tokens = draw(request, a, *others)
-    return [tokens, logprobs_at(a, tokens, None)] if request.with_logprobs else [tokens]
+    return [tokens, logprobs_at(a, tokens)] if request.with_logprobs else [tokens]
 
 
 def _top_k(request: TopK, a: mx.array, lengths: mx.array | None = None) -> list[mx.array]:
@@ -67,5 +67,5 @@ def _top_k(request: TopK, a: mx.array, lengths: mx.array | None = None) -> list[
     if not request.with_values:
         return [indices]
     if lengths is None:
-        return [indices, gather(a, indices, request, None)]
-    return [indices, gather_within(a, indices, request, lengths, None)]
+        return [indices, gather(a, indices, request)]
+    return [indices, gather_within(a, indices, request, lengths)]

@@ -21,7 +21,7 @@ def draw(request: Sampling, logits: mx.array, key: mx.array, *settings: Any) -> 
     logits = mx.stop_gradient(logits)
     logits = logits if logits.dtype == mx.float64 else logits.astype(mx.float32)
     if _is(temperature, 0) or logits.shape[-1] == 1:
-        return after_key([mx.argmax(logits, -1)], key)[0]
+        return after_key([mx.argmax(logits, -1)], key, None)[0]
 
     # The candidates are a row's top k, best first, or else the whole row.
     length = logits.shape[-1]
