@@ -130,6 +130,8 @@ def check_answer(problem: Problem) -> None:
     mx.eval(result := ours.function(case)(a))  # type: ignore[misc]
     with mlx_argred.stock_ops(), mx.stream(mx.cpu):
         mx.eval(expected := plain.function(case)(a))  # type: ignore[misc]
+    if case.op in TOP_K and problem.interface == "vmapped" and case.axes == (0,):
+        a, case = a.swapaxes(0, 1), case._replace(axis=1)  # results have the mapped axis first
     if case.op == "route":  # rounding may decide between two experts, but hardly moves a weight
         case, result, expected = case._replace(op="mean", k=None), result[0], expected[0]
     elif case.op == "topk" and ("sorted", False) in case.options[:1]:
