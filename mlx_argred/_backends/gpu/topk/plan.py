@@ -79,11 +79,11 @@ def _plan(problem: Problem, k: int, device: Device, is_sorted: bool) -> TopKPlan
         reach = 128 * device.max_threads if 2 * k <= plan.threads else 16 << 10
         direct = length <= 4 * _SMALL_K or (k <= _SMALL_K and length * problem.itemsize <= reach)
         return plan if direct else _with_tiles(plan, problem, k)
-    # Merging spreads a row over many threadgroups, which pays until the input fills the device.
-    elements = problem.outputs * length
-    is_large = 10 * problem.outputs >= device.cores and elements >= 8 * device.threads
-    if elements <= 4 * device.threads or (2 if is_large else 16) * k > length:
-        sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
+    # Merging spreads a row over many threadgroups, which pays until they are over two a core.
+    sorter = _threadgroup(problem._replace(outputs=device.threads), k, device)
+    runs = problem.outputs * ceil_div(length, sorter.threads * sorter.items)
+    is_large = 10 * problem.outputs >= device.cores and runs > 2 * device.cores
+    if problem.outputs * length <= 4 * device.threads or (2 if is_large else 16) * k > length:
         return sorter._replace(method="merge")
     has_tiles = 8 * k <= length
     if is_large and device.max_threads > THREADS and problem.itemsize < 8:
