@@ -131,6 +131,14 @@ def test_the_kernels_compile_as_later_metal_versions(version):
         check_top_k(noise((2, 90)), 50, sorted=False, lengths=mx.array([40, 70]))
 
 
+@pytest.mark.parametrize(("rows_a_core", "length"), [(0.2, 40001), (1.1, 9001)])
+def test_the_planner_selects_before_it_merges_a_large_input(kernel_target, rows_a_core, length):
+    device = device_of(kernel_target)
+    rows = round(rows_a_core * device.cores)
+    assert plan_top_k(Problem(rows, length, 1, 4), 3000, device).method == "select-merge"
+    check_top_k(noise((rows, length)), 3000)
+
+
 @pytest.mark.parametrize("k", [512, 2048])
 def test_growing_attention_rows_compile_nothing_new(kernel_target, k):
     scores = PATTERNS["masked"](noise((1, 131072)))
