@@ -94,10 +94,7 @@ def _prepare(
         raise ValueError(f"[route] score must be 'softmax', 'sigmoid' or None but got {score!r}.")
     if bias_dtype is not None and bias_dtype == mx.complex64:
         raise TypeError("[route] bias must be real but is complex64.")
-    if bias_shape not in (None, shape[-1:]):
-        raise ValueError(
-            f"[route] bias must have shape {shape[-1:]}, one value an expert, but has {bias_shape}."
-        )
+    check_bias_shape(shape[-1], bias_shape)
     check_flag(op, "normalize", normalize)
     check_ties(op, ties)
     if not isinstance(scale, (float, int, Real)):
@@ -144,6 +141,13 @@ def prepare_routing(call: Call, request: Routing) -> Function:
         return [experts, weights.astype(request.dtype, stream=call.stream)]
 
     return converting
+
+
+def check_bias_shape(experts: int, shape: Shape | None) -> None:
+    if shape not in (None, (experts,)):
+        raise ValueError(
+            f"[route] bias must have shape {(experts,)}, one value an expert, but has {shape}."
+        )
 
 
 def checked_counts(experts: int, k: int, groups: int, keep_groups: int) -> tuple[int, int, int]:

@@ -10,7 +10,7 @@ import mlx.core as mx
 from .._core.requests import Function, Routing
 from .._dispatch import Call, prepared
 from .._transforms.scores import weights_of
-from ..routing import checked_counts, prepare_routing
+from ..routing import check_bias_shape, checked_counts, prepare_routing
 from .models import Method, proved
 from .probe import Parts, agrees, count_experts, dtype_of, summed_in_turn
 
@@ -106,8 +106,7 @@ def _route(settings: Settings, habits: Habits, weighs: bool) -> Route:
         return experts, weights
 
     def prepare(call: Call, shape: Any = None, bias: mx.Dtype | None = None) -> Function:
-        if shape not in (None, call.shape[-1:]):
-            raise ValueError(f"[route] bias must have shape {call.shape[-1:]} but has {shape}.")
+        check_bias_shape(call.shape[-1], shape)
         request = _request(settings, habits, call.shape[-1], call.dtype, bias)
         if request.normalize and request.score != "chosen_softmax":
             run = summed_in_turn(request.step_dtype, request.k, mx.default_device().type)
