@@ -40,7 +40,7 @@ def top_logprobs(
     (axis,) = indexed_axes(op, logits.shape, integer(op, "axis", axis))
     if not 0 <= integer(op, "n", n) <= logits.shape[axis]:
         raise ValueError(f"[{op}] n must be from 0 to {logits.shape[axis]} but got {n}.")
-    device_type(op, stream)
+    device_type(op, stream)  # which refuses a bad stream in this op's name
     with on_stream(stream):
         values, tokens = topk_with_indices(logits, n, axis)
         if logits.size:

@@ -84,7 +84,7 @@ def penalize(
 
 
 def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
-    """`numbers` has an ellipsis for each setting that is an array."""
+    """`numbers` has PER_ROW for each setting that is an array."""
     op, shape, dtype, stream, backend = call
     check_real(op, dtype)
     rows = shape[:-1]
@@ -105,10 +105,9 @@ def _prepare(call: Call, history_shape: Shape, *numbers: Any) -> Function:
         return kernel(logits, history, *with_numbers(checked, columns))
 
     def by_sorting(logits: mx.array, history: mx.array, *columns: mx.array) -> list[mx.array]:
-        with on_stream(stream):
-            settings = with_numbers(checked, (column.reshape(-1, 1) for column in columns))
-            logits, history = logits.reshape(-1, shape[-1]), history.reshape(prod(rows), -1)
-            return [_by_sorting(logits, history, settings).reshape(shape)]
+        settings = with_numbers(checked, (column.reshape(-1, 1) for column in columns))
+        logits, history = logits.reshape(-1, shape[-1]), history.reshape(prod(rows), -1)
+        return [_by_sorting(logits, history, settings).reshape(shape)]
 
     def again(logits: mx.array, history: mx.array, *columns: mx.array) -> list[mx.array]:
         return prepared(_prepare, op, logits, stream, history.shape, *numbers)(
@@ -146,7 +145,7 @@ def _with_rules(kernel: Function, formula: Function, again: Function, stream: St
     @opaque.vmap
     def _vmap(arrays: list[mx.array], axes: list[int | None]) -> tuple[list[mx.array], list[int]]:
         with on_stream(stream):
-            return again(*mapped_axis_first(arrays, axes, stream)), [0]
+            return again(*mapped_axis_first(arrays, axes)), [0]
 
     @opaque.vjp
     def _vjp(arrays: list[mx.array], cotangents: list[mx.array], _: Any) -> list[mx.array]:
@@ -156,8 +155,8 @@ def _with_rules(kernel: Function, formula: Function, again: Function, stream: St
     @opaque.jvp
     def _jvp(arrays: list[mx.array], tangents: list[mx.array | None]) -> list[mx.array]:
         pairs = zip(arrays, tangents, strict=True)
-        slopes = [mx.zeros_like(a, stream=stream) if t is None else t for a, t in pairs]
         with on_stream(stream):
+            slopes = [mx.zeros_like(a) if t is None else t for a, t in pairs]
             return mx.jvp(formula, arrays, slopes)[1]
 
     return lambda *arrays: cast(list[mx.array], opaque(list(arrays)))

@@ -1,31 +1,27 @@
-"""What vmap makes of a request: one request for the whole batch."""
+"""What vmap makes of a request: one request for the whole batch, on the default stream."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import mlx.core as mx
 
-from .._core.requests import Request, Routing, Sampling, Stream, TopK, on_stream
+from .._core.requests import Request, Routing, Sampling, TopK
 
 
 def batched(
-    request: Request, arguments: Sequence[Any], axes: Sequence[Any], stream: Stream
+    request: Request, arguments: Sequence[Any], axes: Sequence[Any]
 ) -> tuple[Request, Sequence[Any], int]:
     """The batch's request and arguments, and the mapped axis's place in the results."""
     if isinstance(request, Sampling):
-        return request, _rows_batched(arguments, axes, stream), 0
+        return request, _rows_batched(arguments, axes), 0
     if isinstance(request, Routing):
-        logits, *bias = mapped_axis_first(arguments, axes, stream)
+        logits, *bias = mapped_axis_first(arguments, axes)
         if not bias or axes[1] is None:
             return request, [logits, *arguments[1:]], 0
-        rows = mx.expand_dims(bias[0], range(1, logits.ndim - bias[0].ndim + 1), stream=stream)
+        rows = mx.expand_dims(bias[0], range(1, logits.ndim - bias[0].ndim + 1))
         return request._replace(bias_per_row=True), [logits, rows], 0
     if isinstance(request, TopK) and request.with_lengths:
-        return (
-            request._replace(axes=(request.axes[0] + 1,)),
-            mapped_axis_first(arguments, axes, stream),
-            0,
-        )
+        return request._replace(axes=(request.axes[0] + 1,)), mapped_axis_first(arguments, axes), 0
     (mapped,) = axes
     removed = sum(axis < mapped for axis in request.axes)
     if isinstance(request, TopK):
@@ -36,18 +32,17 @@ def batched(
     return request._replace(axes=moved), arguments, mapped - removed
 
 
-def mapped_axis_first(arrays: Sequence[Any], axes: Sequence[Any], stream: Stream) -> list[Any]:
+def mapped_axis_first(arrays: Sequence[Any], axes: Sequence[Any]) -> list[Any]:
     """An array that is not mapped is broadcast."""
     pairs = list(zip(arrays, axes, strict=True))
     size = next(a.shape[axis] for a, axis in pairs if axis is not None)
-    with on_stream(stream):
-        return [
-            mx.broadcast_to(a, (size, *a.shape)) if axis is None else mx.moveaxis(a, axis, 0)
-            for a, axis in pairs
-        ]
+    return [
+        mx.broadcast_to(a, (size, *a.shape)) if axis is None else mx.moveaxis(a, axis, 0)
+        for a, axis in pairs
+    ]
 
 
-def _rows_batched(arguments: Sequence[Any], axes: Sequence[Any], stream: Stream) -> list[Any]:
+def _rows_batched(arguments: Sequence[Any], axes: Sequence[Any]) -> list[Any]:
     """A draw's arguments with the mapped axis in front of the rows. A shared key stays as it is."""
     logits, key, *settings = pairs = list(zip(arguments, axes, strict=True))
     size = next(a.shape[axis] for a, axis in pairs if isinstance(a, mx.array) and axis is not None)
@@ -58,12 +53,12 @@ def _rows_batched(arguments: Sequence[Any], axes: Sequence[Any], stream: Stream)
         if not isinstance(a, mx.array):
             return a
         if axis:
-            a = mx.moveaxis(a, axis, 0, stream=stream)
+            a = mx.moveaxis(a, axis, 0)
         if a.shape == rows + last:
             return a
         if axis is not None:
-            a = mx.expand_dims(a, range(1, len(rows) + len(last) - a.ndim + 1), stream=stream)
-        return mx.broadcast_to(a, rows + last, stream=stream)
+            a = mx.expand_dims(a, range(1, len(rows) + len(last) - a.ndim + 1))
+        return mx.broadcast_to(a, rows + last)
 
     return [
         batch(*logits, logits_shape[-1:]),

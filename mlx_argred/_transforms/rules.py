@@ -103,7 +103,7 @@ def _ruled(
     @opaque.vmap
     def _vmap(arrays: list[mx.array], axes: list[int | None]) -> tuple[list[mx.array], list[int]]:
         with on_stream(here):
-            mapped, arguments, axis = batched(request, filled(arrays), filled(axes), stream)
+            mapped, arguments, axis = batched(request, filled(arrays), filled(axes))
             results = again(mapped, *arguments)
         return results, [axis] * len(results)
 

@@ -63,7 +63,7 @@ def _results(request: Request, a: mx.array, *others: Any) -> list[mx.array]:
 def _top_k(request: TopK, a: mx.array, lengths: mx.array | None = None) -> list[mx.array]:
     rows = Axes(request.axes).rows(mx.stop_gradient(a))
     chosen = best_k(rows, request.k, request.largest, request.ties_last, request.skip_nan, lengths)
-    indices = from_rows(chosen, request, None)
+    indices = from_rows(chosen, request)
     if not request.with_values:
         return [indices]
     if lengths is None:

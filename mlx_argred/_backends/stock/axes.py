@@ -26,7 +26,7 @@ class Axes(NamedTuple):
     axes: tuple[int, ...]
 
     def rows(self, a: mx.array) -> mx.array:
-        return as_rows(a, self.axes, None)
+        return as_rows(a, self.axes)
 
     def constant(self, value: int, like: mx.array) -> mx.array:
         return mx.array(float(value), like.dtype)

@@ -16,7 +16,7 @@ def first_best(a: mx.array, request: ArgReduction, axes: Axes) -> list[mx.array]
     find = _by_argmax if type(axes) is Axes else _by_counting
     places = find(mx.stop_gradient(rows), request.order, last)
     chosen = [places, mx.take_along_axis(rows, places, -1)] if request.with_values else [places]
-    return [from_rows(result, request, None) for result in chosen]
+    return [from_rows(result, request) for result in chosen]
 
 
 def _by_argmax(rows: mx.array, order: Order, last: Axes) -> mx.array:
