@@ -2,6 +2,7 @@
 // call argred_keep_groups together.
 #pragma once
 
+#include "../common/best_two.h"
 #include "../common/teams.h"
 #include "../sort/entries.h"
 #include "settings.h"
@@ -13,22 +14,12 @@
 
 ARGRED_FN uint32_t argred_expert_word(uint32_t expert) { return expert + expert / 32; }
 
-struct ArgredBestTwo {
-  uint32_t first;
-  uint32_t second;
-
-  ARGRED_FN void take(uint32_t key) ARGRED_THREAD {
-    second = max(second, min(first, key));
-    first = max(first, key);
-  }
-};
-
 // The key of the merit of `group`, in each lane of its team.
 ARGRED_FN uint32_t argred_merit(const ARGRED_THREADGROUP uint32_t* keys, uint32_t group,
                                 ArgredTeam team, ArgredRouting routing) {
   const uint32_t size = routing->group_size;
   const uint32_t stretch = (size + team.lanes - 1) >> argred_trailing_zeros(team.lanes);
-  ArgredBestTwo best = {0, 0};
+  ArgredBestTwo<uint32_t> best = {0, 0};
   for (uint32_t i = team.lane * stretch; i < min((team.lane + 1) * stretch, size); i++) {
     best.take(keys[argred_expert_word(group * size + i)]);
   }

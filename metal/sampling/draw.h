@@ -2,6 +2,7 @@
 // token with the best score. The whole threadgroup must ask together.
 #pragma once
 
+#include "../common/best_two.h"
 #include "exchange.h"
 #include "masses.h"
 
@@ -61,16 +62,13 @@ ARGRED_FN uint64_t argred_row_mass(Row tiled, int stat, float scale, ArgredFilte
 struct ArgredBestBounds {
   ArgredFilters filters;
   uint64_t previous;
-  uint64_t first;
-  uint64_t second;
+  ArgredBestTwo<uint64_t> best;
 
   ARGRED_FN void take(ArgredTileSummary summary, uint32_t tile) ARGRED_THREAD {
     const float drop = filters.drop(argred_number(summary.best));
     const uint64_t rank =
         argred_join(argred_score_key(drop * filters.sampler.scale + summary.stat), ~tile);
-    if (rank >= previous || !filters.may_hold(summary.best)) return;
-    second = max(second, min(first, rank));
-    first = max(first, rank);
+    if (rank < previous && filters.may_hold(summary.best)) best.take(rank);
   }
 };
 
@@ -85,8 +83,8 @@ ARGRED_FN ArgredPick argred_draw_from_tiles(Row tiled, ArgredFilters filters,
   ARGRED_NO_UNROLL
   do {
     // Each thread offers the two best of its tiles that its simdgroup has not read.
-    const ArgredBestBounds none = {filters, previous, 0, 0};
-    const ArgredBestBounds mine = argred_visit_tiles(tiled, ARGRED_SCORE_BOUND, none, group.me);
+    const ArgredBestBounds none = {filters, previous, {0, 0}};
+    const auto mine = argred_visit_tiles(tiled, ARGRED_SCORE_BOUND, none, group.me).best;
     previous = argred_simd_max(mine.first);
     pick.unread = uint32_t((mine.first == previous ? mine.second : mine.first) >> 32);
 

@@ -69,6 +69,12 @@ ARGRED_FN bool argred_is_sure(ArgredPick pick, ArgredFilters filters) {
          argred_key_of(argred_logit(pick.key), true) == argred_key_of(filters.best, true);
 }
 
+// Whether top_p adds up the mass above a pick token by token, and not pack by pack. The two round
+// differently, so only the settings may decide. `k` is top_k, or min_tokens where ties go last.
+ARGRED_FN bool argred_adds_by_token(ArgredFilters filters, uint32_t k) {
+  return filters.ties_last ? k <= ARGRED_LISTED_K : argred_lists_tokens(filters.sampler);
+}
+
 struct ArgredToken {
   uint32_t index;
   float logprob;

@@ -32,9 +32,11 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   ArgredFilters filters = argred_filters(sampler, length);
 
   bool tests_rank = false;
+  ArgredWord best_key = 0;  // a k over ARGRED_LISTED_K needs it, and never lists tokens
   if (!argred_lists_tokens(sampler)) {
     const ArgredKeyRange range = argred_range_of_tiles(tiled, group);
-    filters.best = argred_logit(range.high);
+    best_key = range.high;
+    filters.best = argred_logit(best_key);
     sampler.greedy = !argred_is_finite(filters.best);
     // Where no tile lies far below the best, most draws would fail the test, and a list is faster.
     const bool is_flat = filters.drop(argred_logit(range.low)) * sampler.scale > -10;
@@ -50,7 +52,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
   ARGRED_NO_UNROLL
   while (filters.ties_last || k > 0) {
     const uint32_t wanted = filters.ties_last ? sampler.min_tokens : k;
-    const ArgredKth kth = argred_kth(tiled, wanted, filters.ties_last, buffers, group);
+    const ArgredKth kth = argred_kth(tiled, wanted, filters.ties_last, best_key, buffers, group);
     filters.best = argred_logit(kth.best);
     list = kth.list;
     if (filters.ties_last) {
@@ -99,9 +101,7 @@ ARGRED_FN ArgredToken argred_sample(ArgredTiledRow<Pointer> tiled, ArgredSampler
     if (sampler.greedy || argred_is_sure(pick, filters)) break;
     filters.lowest_key = pick.key + 1;
     const ArgredTopKMass above = {filters, 0};
-    // The settings alone decide how mass is added up, as they do in short_rows.h.
-    const bool by_token = filters.ties_last ? k <= ARGRED_LISTED_K : argred_lists_tokens(sampler);
-    accepted = by_token
+    accepted = argred_adds_by_token(filters, k)
                    ? float(argred_group_sum(argred_scan(list, 0, above, group.me).mass, exchange)) <
                          nucleus.inside
                    : argred_is_in_nucleus(tiled, filters, nucleus, buffers.tiles, exchange);

@@ -161,7 +161,7 @@ ARGRED_FN ArgredToken argred_sample_short(Row tokens, ArgredSampler sampler) {
 
   const bool has_top_p = drawing && sampler.top_p < 1;
   const bool whole_row = k == 0 || sampler.filter_first;
-  const bool listed = filters.ties_last ? k <= ARGRED_LISTED_K : argred_lists_tokens(sampler);
+  const bool listed = argred_adds_by_token(filters, k);
   const ArgredRowMasses masses = argred_row_masses(tokens, filters, has_top_p && whole_row);
   uint64_t mass = 0;
   if (argred_simd_any(has_top_p && !whole_row)) mass = argred_top_k_mass(tokens, filters);

@@ -52,16 +52,19 @@ struct ArgredKth {
   ArgredList list;    // those k and perhaps more. Past ARGRED_LISTED_K it may be empty.
 };
 
+// `best_key` is the row's, and is read only if k is over ARGRED_LISTED_K.
 template <typename Pointer>
 ARGRED_FN ArgredKth argred_kth(ArgredTiledRow<Pointer> tiled, uint32_t k, bool ties_last,
-                               ArgredSharedBuffers buffers, ArgredGroup group) {
+                               ArgredWord best_key, ArgredSharedBuffers buffers,
+                               ArgredGroup group) {
   const uint32_t length = tiled.row.length;
   ArgredList list = {buffers.entries, 0, length, ties_last};
   argred_barrier();
   if (k > ARGRED_LISTED_K) {
     const auto candidates = argred_whole_row(tiled.row, ties_last);
     argred_clear_bins(group);
-    ArgredKeyRange range = {0, argred_range_of_tiles(tiled, group).high};
+    argred_barrier();
+    ArgredKeyRange range = {0, best_key};
     // What k packs reach, k tokens do. A pass over packs is cheap, and this bound spares the later
     // passes nearly every token.
     if (k <= candidates.packs) {
