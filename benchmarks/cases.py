@@ -140,6 +140,7 @@ SUITES = {
     "search": [
         _top((50000, 1000), F32, 5, 75),
         _top((4096, 896), F32, 16, 13),
+        _top((2048, 8192), F32, 2048),
         *(
             _top(shape, F32, 2048, target)._replace(options=(("sorted", False),))
             for shape, target in [((2048, 8192), 70), ((1, 65536), 11), ((64, 131072), 20)]
