@@ -27,14 +27,21 @@ DECODING: list[dict[str, Any]] = [{}, {"temp": 0.7}, {"temp": 0.7, "top_k": 50, 
 SETTLING_STEPS, TIMED_STEPS = 2, 3
 
 
-def steps_of(model: Any, sampler: Sampler | None, batch: int) -> Generator[object, None, None]:
-    """The decoding loop behind `generate`, or for several prompts that behind `batch_generate`."""
-    prompt = [1, 2, 3, 4]
+def steps_of(
+    model: Any, sampler: Sampler | None, batch: int, cache: list[Any] | None = None
+) -> Generator[object, None, None]:
+    """The decoding loop behind `generate`, or for several prompts that behind `batch_generate`.
+
+    After a `cache`, each prompt is one token, which takes no prefill.
+    """
+    prompt = [1] if cache else [1, 2, 3, 4]
     if batch == 1:
-        yield from generate_step(mx.array(prompt), model, max_tokens=-1, sampler=sampler)
+        yield from generate_step(
+            mx.array(prompt), model, max_tokens=-1, sampler=sampler, prompt_cache=cache
+        )
     sizes = {"completion_batch_size": batch, "prefill_batch_size": batch}
     with closing(BatchGenerator(model, max_tokens=10**6, sampler=sampler, **sizes)) as generator:
-        generator.insert([prompt] * batch)
+        generator.insert([prompt] * batch, caches=cache and [cache] * batch)
         while True:
             yield generator.next_generated()
 

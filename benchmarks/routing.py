@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import mlx.core as mx
-from mlx_lm.generate import generate_step
 
 import mlx_argred
 
@@ -18,6 +17,7 @@ from .table import Table
 
 MODELS = {"Qwen3-30B-A3B": QWEN3_30B_A3B, "DeepSeek-V3's router": DEEPSEEK_V3_ROUTER}
 PROMPT_TOKENS = 256
+CACHED_TOKENS = 1 << 18  # limits a batch with sparse attention, whose cache is then 11 GB
 
 Steps = Generator[object, None, None]
 
@@ -33,23 +33,24 @@ def rivals_in(model: Any, part: str = "") -> list[Callable[[], None]]:
     ]
 
 
-def prefills(model: Any) -> Steps:
+def prefills(model: Any, cache: list[Any] | None = None) -> Steps:
     prompt = mx.random.randint(0, 1000, (1, PROMPT_TOKENS))
     while True:
-        mx.eval(model.model(prompt))
+        mx.eval(model.model(prompt, cache))
         yield None
 
 
-def steps_after(model: Any, context: int) -> Steps:
-    """Decoding, from a cache of random keys in place of a prompt."""
-    caches, args = model.make_cache(), model.args
+def random_cache(model: Any, context: int) -> list[Any]:
+    """A sparse-attention model's cache, with random keys in place of a prompt's."""
+    caches: list[Any] = model.make_cache()
+    args = model.args
     widths = (args.kv_lora_rank, args.qk_rope_head_dim), (args.index_head_dim,) * 2
     for cache in caches:
         for part, pair in zip(cache.caches, widths, strict=True):
             mx.eval(
                 part.update_and_fetch(*(mx.random.normal((1, 1, context, n), BF16) for n in pair))
             )
-    yield from generate_step(mx.array([1]), model, max_tokens=-1, prompt_cache=caches)
+    return caches
 
 
 def main() -> None:
@@ -67,25 +68,24 @@ def main() -> None:
         stock, ours = zip(*times, strict=True)
         table.add({"model": name, "job": job} | gain_cells(ours, stock, tokens))
 
+    def add_prefill(name: str, job: str, steps: Steps) -> None:
+        add(name, job, step_times(steps, rivals, max(args.rounds // 5, 2), 0, 1), PROMPT_TOKENS)
+
     for name, config in MODELS.items():
         rivals = rivals_in(model := repeated_layer_model(config))
         for batch in args.batch:
-            add(
-                name,
-                f"batch {batch}",
-                step_times(steps_of(model, None, batch), rivals, args.rounds),
-                batch,
-            )
-        rounds = max(args.rounds // 5, 2)
-        add(name, "prefill", step_times(prefills(model), rivals, rounds, 0, 1), PROMPT_TOKENS)
+            steps = steps_of(model, None, batch)
+            add(name, f"batch {batch}", step_times(steps, rivals, args.rounds), batch)
+        add_prefill(name, "prefill", prefills(model))
+    name = "DeepSeek-V3.2's indexer"
     for context in args.context:
         rivals = rivals_in(model := repeated_layer_model(DEEPSEEK_V32_INDEXER), "self_attn")
-        add(
-            "DeepSeek-V3.2's indexer",
-            f"context {context}",
-            step_times(steps_after(model, context), rivals, args.rounds),
-            1,
-        )
+        for batch in sorted({min(batch, max(CACHED_TOKENS // context, 1)) for batch in args.batch}):
+            steps = steps_of(model, None, batch, random_cache(model, context))
+            job = f"batch {batch}, context {context}"
+            add(name, job, step_times(steps, rivals, args.rounds), batch)
+        steps = prefills(model, random_cache(model, context))
+        add_prefill(name, f"prefill, context {context}", steps)
 
 
 if __name__ == "__main__":
