@@ -68,24 +68,21 @@ def main() -> None:
         stock, ours = zip(*times, strict=True)
         table.add({"model": name, "job": job} | gain_cells(ours, stock, tokens))
 
-    def add_prefill(name: str, job: str, steps: Steps) -> None:
-        add(name, job, step_times(steps, rivals, max(args.rounds // 5, 2), 0, 1), PROMPT_TOKENS)
-
+    decoding_times = partial(step_times, rounds=args.rounds)
+    prefill_times = partial(step_times, rounds=max(args.rounds // 5, 2), settling=0, timed_steps=1)
     for name, config in MODELS.items():
         rivals = rivals_in(model := repeated_layer_model(config))
         for batch in args.batch:
-            steps = steps_of(model, None, batch)
-            add(name, f"batch {batch}", step_times(steps, rivals, args.rounds), batch)
-        add_prefill(name, "prefill", prefills(model))
+            add(name, f"batch {batch}", decoding_times(steps_of(model, None, batch), rivals), batch)
+        add(name, "prefill", prefill_times(prefills(model), rivals), PROMPT_TOKENS)
     name = "DeepSeek-V3.2's indexer"
     for context in args.context:
         rivals = rivals_in(model := repeated_layer_model(DEEPSEEK_V32_INDEXER), "self_attn")
         for batch in sorted({min(batch, max(CACHED_TOKENS // context, 1)) for batch in args.batch}):
             steps = steps_of(model, None, batch, random_cache(model, context))
-            job = f"batch {batch}, context {context}"
-            add(name, job, step_times(steps, rivals, args.rounds), batch)
+            add(name, f"batch {batch}, context {context}", decoding_times(steps, rivals), batch)
         steps = prefills(model, random_cache(model, context))
-        add_prefill(name, f"prefill, context {context}", steps)
+        add(name, f"prefill, context {context}", prefill_times(steps, rivals), PROMPT_TOKENS)
 
 
 if __name__ == "__main__":
